@@ -1,0 +1,1 @@
+"""What the numeric packages share: result types, input checks, framing, compilation."""

@@ -1,0 +1,138 @@
+"""The limits on input, and the checks that the library and the commands share."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+MAX_CHANNELS = 64
+MAX_SOURCES = 64
+MAX_VALUES = 1_000_000_000  # channels × samples: nearly three hours of 48 kHz stereo
+
+
+def check_size(n_channels: int, n_samples: int) -> None:
+    """Refuse a recording past the limits. File readers call this before they allocate."""
+    if n_channels > MAX_CHANNELS:
+        raise ValueError(
+            f"Got {n_channels} channels of {n_samples} samples, but the limit is {MAX_CHANNELS} "
+            "channels; if the array is (samples, channels), transpose it."
+        )
+    if n_channels * n_samples > MAX_VALUES:
+        raise ValueError(
+            f"Got {n_channels} channels of {n_samples:,} samples, but the limit is "
+            f"{MAX_VALUES:,} values in all; cut the recording into parts."
+        )
+
+
+def check_count(name: str, value: object, low: int, high: int) -> int:
+    """Return `value` if it is a whole number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low} to {high}, got {value!r}.")
+    return int(value)
+
+
+def require_samples(x: np.ndarray, least: int, purpose: str) -> None:
+    """Refuse a mixture (M, N) with N below `least`."""
+    if x.shape[1] < least:
+        raise ValueError(
+            f"The recording is too short: it has {x.shape[1]} samples, "
+            f"and {purpose} needs at least {least}."
+        )
+
+
+def real_matrix(values: ArrayLike, name: str, axes: str) -> np.ndarray:
+    """Return `values` as a two-dimensional array of real numbers; a vector becomes one row."""
+    array = np.atleast_2d(values)
+    if array.dtype.kind not in "iuf":
+        raise ValueError(f"The {name} must hold real numbers, got values of type {array.dtype}.")
+    if array.ndim != 2 or array.size == 0:
+        raise ValueError(f"The {name} must be a non-empty {axes} array, got shape {array.shape}.")
+    return array
+
+
+def check_finite(array: np.ndarray, name: str, row: str = "row", column: str = "column") -> None:
+    """Name the first NaN or infinity of a two-dimensional array, counting from 1."""
+    if not np.isfinite(array).all():
+        i, j = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
+        raise ValueError(
+            f"The {name} holds {array[i, j]} at {row} {i + 1}, {column} {j + 1}; "
+            "every value must be finite."
+        )
+
+
+def check_mixture(values: ArrayLike) -> np.ndarray:
+    """Return a mixture as contiguous float64 (M, N), if it is finite and has M ≥ 2 channels."""
+    x = real_matrix(values, "mixture", "(channels, samples)")
+    n_channels, n_samples = x.shape
+    if n_channels == 1:
+        raise ValueError("The recording is mono; separation needs at least two channels.")
+    if n_channels > n_samples:
+        raise ValueError(
+            f"The mixture has {n_channels} channels of only {n_samples} samples; "
+            "if it is (samples, channels), transpose it."
+        )
+    check_size(n_channels, n_samples)
+    x = np.ascontiguousarray(x, dtype=np.float64)
+    check_finite(x, "mixture", "channel", "sample")
+    return x
+
+
+def check_mixing(values: ArrayLike, n_channels: int) -> np.ndarray:
+    """Return a copy of a matrix as float64 (M, Q), if its columns are distinct directions."""
+    mixing = real_matrix(values, "mixing matrix", "(channels, sources)")
+    if len(mixing) != n_channels:
+        hint = "transpose it" if mixing.shape[1] == n_channels else "give one row per channel"
+        raise ValueError(
+            f"The mixing matrix is {len(mixing)}×{mixing.shape[1]}, "
+            f"but the recording has {n_channels} channels; {hint}."
+        )
+    check_count("The number of sources", mixing.shape[1], 1, MAX_SOURCES)
+    mixing = np.array(mixing, dtype=np.float64, order="C")
+    check_finite(mixing, "mixing matrix")
+    if not mixing.any(axis=0).all():
+        raise ValueError(
+            f"Column {np.argmin(mixing.any(axis=0)) + 1} of the mixing matrix is zero; remove it."
+        )
+    if pair := _parallel_rows(mixing.T):
+        raise ValueError(
+            f"Columns {pair[0] + 1} and {pair[1] + 1} of the mixing matrix are parallel, "
+            "so their sources cannot be told apart; remove one."
+        )
+    return mixing
+
+
+def check_channels(x: np.ndarray, mixing: np.ndarray | None) -> None:
+    """Refuse silence, and constant or copied channels of x (M, N) that `mixing` does not explain."""
+    # A thinned view clears nearly every recording; only a suspect one is read whole.
+    if _channel_fault(x[:, :: 1 + x.shape[1] // 256], mixing) and (
+        fault := _channel_fault(x, mixing)
+    ):
+        raise ValueError(fault)
+
+
+def _channel_fault(x: np.ndarray, mixing: np.ndarray | None) -> str | None:
+    x = x - x[:, :1]
+    live = x.any(axis=1)
+    if not live.any():
+        return "The recording is silent: every channel is constant."
+    if not live.all():
+        for m in np.flatnonzero(~live):
+            if mixing is None or mixing[m].any():
+                return f"Channel {m + 1} is constant, so it carries no signal; remove it."
+    elif (pair := _parallel_rows(x)) and (mixing is None or not _parallel_rows(mixing[pair, :])):
+        return (
+            f"Channel {pair[1] + 1} is a copy of channel {pair[0] + 1}; "
+            "separation needs channels that mix the sources differently."
+        )
+    return None
+
+
+def _parallel_rows(rows: np.ndarray) -> tuple[int, int] | None:
+    """The first two rows that differ by a factor alone, if there are any."""
+    gram = rows @ rows.T
+    norms = np.sqrt(gram.diagonal())
+    parallel = np.abs(gram) >= (1 - 1e-10) * norms[:, None] * norms
+    if np.count_nonzero(parallel) == len(rows):
+        return None
+    i, j = np.argwhere(np.triu(parallel, 1))[0]
+    return int(i), int(j)

@@ -1,0 +1,1 @@
+"""Config to trials to rows: workers and the parquet store."""

@@ -1,0 +1,1 @@
+"""Mixtures to a source count and a matrix, one method a file."""

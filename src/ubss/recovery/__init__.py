@@ -1,0 +1,1 @@
+"""Mixtures and a matrix to sources, one method a file."""

@@ -1,0 +1,1 @@
+"""Stored scores to figures, claims and comparisons."""

@@ -1,0 +1,1 @@
+"""Make data: AR, sparse and speech sources, mixing matrices and noise."""
