@@ -102,7 +102,7 @@ def check_mixing(values: ArrayLike, n_channels: int) -> np.ndarray:
 
 
 def check_channels(x: np.ndarray, mixing: np.ndarray | None) -> None:
-    """Refuse silence, and constant or copied channels of x (M, N) that `mixing` does not explain."""
+    """Refuse silence, and constant or copied channels of x (M, N) that `mixing` cannot explain."""
     # A thinned view clears nearly every recording; only a suspect one is read whole.
     if _channel_fault(x[:, :: 1 + x.shape[1] // 256], mixing) and (
         fault := _channel_fault(x, mixing)
