@@ -1,5 +1,6 @@
 """The limits on input, and the checks that the library and the commands share."""
 
+from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
@@ -77,28 +78,51 @@ def check_mixture(values: ArrayLike) -> np.ndarray:
     return x
 
 
-def check_mixing(values: ArrayLike, n_channels: int) -> np.ndarray:
-    """Return a copy of a matrix as float64 (M, Q), if its columns are distinct directions."""
+def check_mixing(
+    values: ArrayLike, n_channels: int, lengths: Sequence[int] | None = None
+) -> tuple[np.ndarray, tuple[int, ...]]:
+    """Return a copy of a matrix as float64 (M, D) and its taps per source, one each by default.
+
+    No two sources may be parallel. Single taps of a convolutive source may be parallel or zero.
+    """
     mixing = real_matrix(values, "mixing matrix", "(channels, sources)")
-    if len(mixing) != n_channels:
-        hint = "transpose it" if mixing.shape[1] == n_channels else "give one row per channel"
+    n_rows, n_columns = mixing.shape
+    if n_rows != n_channels:
+        hint = "transpose it" if n_columns == n_channels else "give one row per channel"
         raise ValueError(
-            f"The mixing matrix is {len(mixing)}×{mixing.shape[1]}, "
+            f"The mixing matrix is {n_rows}×{n_columns}, "
             f"but the recording has {n_channels} channels; {hint}."
         )
-    check_count("The number of sources", mixing.shape[1], 1, MAX_SOURCES)
+    if n_columns > MAX_SOURCES:
+        raise ValueError(f"The mixing matrix has {n_columns} columns; the limit is {MAX_SOURCES}.")
     mixing = np.array(mixing, dtype=np.float64, order="C")
     check_finite(mixing, "mixing matrix")
-    if not mixing.any(axis=0).all():
+    if lengths is None:
+        taps, responses = (1,) * n_columns, mixing.T
+    else:
+        taps = tuple(check_count("Each of lengths", n, 1, MAX_SOURCES) for n in np.ravel(lengths))
+        responses = _responses(mixing, taps)
+    kind = "column" if len(taps) == n_columns else "source"
+    if not (heard := responses.any(axis=1)).all():
+        raise ValueError(f"In the mixing matrix, {kind} {heard.argmin() + 1} is zero; remove it.")
+    if pair := _parallel_rows(responses):
         raise ValueError(
-            f"Column {np.argmin(mixing.any(axis=0)) + 1} of the mixing matrix is zero; remove it."
+            f"In the mixing matrix, {kind}s {pair[0] + 1} and {pair[1] + 1} are parallel, "
+            "so the sources cannot be told apart; remove one."
         )
-    if pair := _parallel_rows(mixing.T):
+    return mixing, taps
+
+
+def _responses(mixing: np.ndarray, taps: tuple[int, ...]) -> np.ndarray:
+    """Each source's taps as one row, padded with zeros: (Q, M · max(taps))."""
+    if sum(taps) != mixing.shape[1]:
         raise ValueError(
-            f"Columns {pair[0] + 1} and {pair[1] + 1} of the mixing matrix are parallel, "
-            "so their sources cannot be told apart; remove one."
+            f"lengths {taps} sum to {sum(taps)}, but the mixing matrix has {mixing.shape[1]} "
+            "columns; give one column per tap."
         )
-    return mixing
+    padded = np.zeros((len(taps), max(taps), len(mixing)))
+    padded[np.arange(max(taps)) < np.array(taps)[:, None]] = mixing.T
+    return padded.reshape(len(taps), -1)
 
 
 def check_channels(x: np.ndarray, mixing: np.ndarray | None) -> None:

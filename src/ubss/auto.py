@@ -1,0 +1,78 @@
+"""`method="auto"`: choose the model of the sources from the mixture.
+
+Stationary coloured sources look Gaussian both sample by sample and, once an AR model has flattened
+their spectrum, bin by bin of a spectrogram. Sparse sources fail the first test; speech and music
+fail the second. Each test is a fourth moment, as its excess over that of a Gaussian.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ubss.core.excerpt import excerpt
+from ubss.core.stft import hann
+
+_FRAME = 512
+_ORDER = 24
+_SIGNIFICANT = 4.0  # standard errors
+_UNEVEN = 0.25  # spectrograms of stationary AR mixtures stay below this excess
+
+_REASONS = {
+    "ar_ml": "the sources are stationary and not sparse",
+    "local_gaussian": "the sources are sparse in time and frequency, as speech and music are",
+    "bernoulli_gaussian": "the sources are sparse in time",
+}
+
+
+def choose(x: np.ndarray) -> tuple[str, dict[str, Any]]:
+    """The recovery method that suits x (M, N), and the reason with the statistics behind it."""
+    length = min(_FRAME, x.shape[1] // 2)
+    frames = excerpt(x, length)
+    spectra = np.fft.rfft(frames * hann(length))
+    power = spectra.real**2 + spectra.imag**2
+    correlation = np.fft.irfft(power.mean(axis=1), length)
+    correlation /= correlation[:, :1]
+    in_time, time_error = _excess_in_time(frames, correlation)
+    in_bins, bins_error = _excess_in_bins(power, correlation)
+    colour = 2 * (correlation[:, 1:9] ** 2).sum(axis=1).mean()  # 0 for white sources
+    if in_bins > max(in_time, _UNEVEN + _SIGNIFICANT * bins_error):
+        method = "local_gaussian"
+    elif in_time > max(colour, _SIGNIFICANT * time_error):
+        method = "bernoulli_gaussian"
+    else:
+        method = "ar_ml"
+    return method, {
+        "reason": _REASONS[method],
+        "excess_in_time": in_time,
+        "excess_in_time_frequency": in_bins,
+        "colour": float(colour),
+    }
+
+
+def _excess_in_time(frames: np.ndarray, correlation: np.ndarray) -> tuple[float, float]:
+    """Mardia's kurtosis within frames (R, T, L) over a Gaussian's, less 1, and its error.
+
+    Each frame is held against its own covariance, so slow changes of level do not count.
+    """
+    rank, count, length = frames.shape
+    energy = np.einsum("rtl,rtl->tl", frames, frames)
+    covariance = frames.transpose(1, 0, 2) @ frames.transpose(1, 2, 0) / length
+    gaussian = energy.mean(axis=1) ** 2 + 2 * (covariance**2).sum(axis=(1, 2))
+    excess = ((energy**2).mean(axis=1) / gaussian).mean() - 1
+    independent = count * length / (correlation**4).sum(axis=1).max()
+    return float(excess), float(np.sqrt(8 / (rank * (rank + 2) * independent)))
+
+
+def _excess_in_bins(power: np.ndarray, correlation: np.ndarray) -> tuple[float, float]:
+    """The same for spectrograms (R, T, F) that an AR model of each has flattened."""
+    length = correlation.shape[1]
+    lags = np.arange(min(_ORDER, length // 4) + 1)
+    toeplitz = correlation[:, np.abs(lags[:, None] - lags)] + 1e-10 * np.eye(len(lags))
+    gain = np.abs(np.fft.rfft(np.linalg.inv(toeplitz)[:, 0], length)) ** 2
+    flat = (power * gain[:, None])[..., 1:-1]
+    # Loud bands count more, since noise fills the quiet ones.
+    weight = gain[:, 1:-1] ** -0.25
+    weight /= weight.sum(axis=1, keepdims=True)
+    first, second = ((weight * (flat**k).mean(axis=1)).sum(axis=1) for k in (1, 2))
+    excess = (second / (2 * first**2)).mean() - 1
+    return float(excess), float(np.sqrt(2 * (weight**2).sum() / power.shape[1]) / len(power))

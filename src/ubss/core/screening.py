@@ -1,0 +1,30 @@
+"""What a real recording needs before a method sees it."""
+
+from typing import Any
+
+import numpy as np
+
+from ubss.core.checks import require_samples
+from ubss.core.delays import has_delays
+from ubss.core.errors import Declined
+from ubss.core.offset import find_offset
+
+_MIN_SAMPLES = 32
+
+
+def screen(x: np.ndarray, *, allow_delays: bool) -> tuple[np.ndarray, dict[str, Any]]:
+    """Refuse x (M, N) if it has delays. Return it without its DC offsets, and diagnostics.
+
+    Only a recording that has an offset is copied.
+    """
+    require_samples(x, _MIN_SAMPLES, "separation")
+    if not allow_delays and has_delays(x):
+        raise Declined(
+            "The recording has delays or reverberation between its channels, so the instantaneous "
+            "model would give wrong sources; use convolutive=True (--convolutive) if they are "
+            "sparse in time, or allow_delays=True (--allow-delays) to go on regardless."
+        )
+    offset = find_offset(x)
+    if not offset.any():
+        return x, {}
+    return x - offset[:, None], {"offset": offset.tolist()}
