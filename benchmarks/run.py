@@ -1,0 +1,102 @@
+"""Time every path beside its peers and print Markdown. Exits with 1 if answers differ."""
+
+import os
+
+# BLAS reads these when numpy is first imported, and commands inherit them.
+for _library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
+    os.environ[f"{_library}_NUM_THREADS"] = "1"
+os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+
+import argparse
+import platform
+import sys
+import traceback
+from collections.abc import Iterator
+from importlib import import_module, metadata
+from pathlib import Path
+
+import numpy as np
+from harness import Case, Result, duration, header, measure, row
+from llvmlite.binding import get_host_cpu_name
+
+PACKAGES = ("ubss", "numpy", "scipy", "numba", "mir_eval", "fast_bss_eval", "statsmodels")
+COLUMNS = ("Path", "Size", "Time", "Peak memory", "Speed-up over", "Target", "Answers")
+
+
+def machine() -> str:
+    """One paragraph on the hardware, the versions and the method."""
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES)
+    return (
+        f"{platform.system()} {platform.machine()} ({get_host_cpu_name()}), {os.cpu_count()} "
+        f"cores, one BLAS thread; Python {platform.python_version()}, {versions}. Times are "
+        "medians over fresh inputs: CPU time for calls, wall time for commands. Peak memory is "
+        "what a call allocates, or what the largest process of a command holds."
+    )
+
+
+def cells(case: Case, result: Result) -> list[str]:
+    """The columns after the path and the size."""
+    target = ""
+    if case.target is not None:
+        met = next(iter(result.ratios.values())) >= case.target
+        target = f"{case.target:g}× {'met' if met else '**missed**'}"
+    return [
+        duration(result.seconds),
+        f"{result.peak / 1e6:,.{0 if result.peak >= 1e7 else 2}f} MB",
+        "; ".join(f"{name} {r:,.{0 if r >= 20 else 1}f}×" for name, r in result.ratios.items()),
+        target,
+        "; ".join(dict.fromkeys(result.agreement.values())),
+    ]
+
+
+def report(areas: list[str], args: argparse.Namespace, faults: list[str]) -> Iterator[str]:
+    """The lines of the report. Paths that fail or disagree are added to `faults`."""
+    rng = np.random.default_rng(args.seed)
+    yield machine()
+    for area in areas:
+        module = import_module(f"speed_{area}")
+        yield f"\n## {area.replace('_', ' ').capitalize()}"
+        if hasattr(module, "cases"):
+            yield "\n" + header(*COLUMNS)
+            for case in module.cases():
+                if args.only not in f"{case.path} {case.size}":
+                    continue
+                try:
+                    result = measure(case, rng, args.budget)
+                    found, agreed = cells(case, result), result.agreed
+                except Exception as error:  # one broken path should not cost the whole run
+                    traceback.print_exc()
+                    found, agreed = ["", "", "", "", f"**failed** {type(error).__name__}"], False
+                if not agreed:
+                    faults.append(f"{case.path} ({case.size})")
+                yield row([case.path, case.size, *found])
+        if hasattr(module, "growth") and not args.only:
+            yield ""
+            yield from module.growth()
+
+
+def main() -> None:
+    here = Path(__file__).parent
+    known = sorted(file.stem.removeprefix("speed_") for file in here.glob("speed_*.py"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("areas", nargs="*", help=f"any of {', '.join(known)}; all by default")
+    parser.add_argument("--only", default="", help="keep rows with this text in path or size")
+    parser.add_argument("--budget", type=float, default=1.0, help="seconds per row and side")
+    parser.add_argument("--seed", type=int, help="of the inputs; new ones by default")
+    parser.add_argument("--out", type=Path, help="also write the report to this file")
+    args = parser.parse_args()
+    if unknown := set(args.areas) - set(known):
+        parser.error(f"no area {min(unknown)!r}; choose from {', '.join(known)}")
+    if not args.budget > 0:
+        parser.error(f"--budget must be positive, got {args.budget}")
+    faults: list[str] = []
+    with Path(args.out or os.devnull).open("w", encoding="utf-8") as out:
+        for line in report(args.areas or known, args, faults):
+            print(line, flush=True)
+            print(line, file=out, flush=True)
+    if faults:
+        sys.exit(f"Failed or disagreed: {'; '.join(faults)}")
+
+
+if __name__ == "__main__":
+    main()

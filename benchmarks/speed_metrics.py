@@ -1,0 +1,87 @@
+"""`bss_eval` beside fast_bss_eval's exact solver and mir_eval."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+
+import fast_bss_eval
+import numpy as np
+from harness import Case
+from mir_eval.separation import bss_eval_sources
+
+import ubss
+from ubss.signals.ar import ar_sources
+from ubss.signals.speech import load_corpus, speech_sources
+
+Pair = tuple[np.ndarray, np.ndarray]
+
+
+def make(rng: np.random.Generator, kind: str, n_sources: int, n_samples: int) -> Pair:
+    """References of unit power, and estimates with about 15 dB each of interference and noise."""
+    if kind == "speech":
+        reference = speech_sources(rng, load_corpus(None), n_sources)
+    else:
+        reference = ar_sources(rng, n_sources, n_samples)[0]
+        reference /= reference.std(axis=1, keepdims=True)
+    leak = np.eye(n_sources) + rng.normal(0, 0.18 / np.sqrt(n_sources), (n_sources, n_sources))
+    return reference, leak @ reference + rng.normal(0, 0.18, reference.shape)
+
+
+def ours(pair: Pair, taps: int) -> tuple[np.ndarray, ...]:
+    # fast_bss_eval runs only with its permutation search, so ours searches too.
+    scores = ubss.bss_eval(*pair, filter_length=taps, permute=True)
+    return scores.sdr, scores.sir, scores.sar
+
+
+def fast(pair: Pair, taps: int) -> tuple[np.ndarray, ...]:
+    return fast_bss_eval.bss_eval_sources(*pair, filter_length=taps)[:3]
+
+
+def mir(pair: Pair) -> tuple[np.ndarray, ...]:
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return bss_eval_sources(*pair, compute_permutation=False)[:3]
+
+
+def plain(pair: Pair) -> tuple[np.ndarray, ...]:
+    """The gain-only decomposition, signal by signal, in vectorised numpy."""
+    reference, estimate = pair
+    gram, inner = reference @ reference.T, reference @ estimate.T
+    target = (inner.diagonal() / gram.diagonal())[:, None] * reference
+    explained = np.linalg.solve(gram, inner).T @ reference
+    parts = (target, estimate - target), (target, explained - target)
+    return tuple(
+        10 * np.log10(np.vecdot(a, a) / np.vecdot(b, b))
+        for a, b in (*parts, (explained, estimate - explained))
+    )
+
+
+def agree(_: Pair, found: tuple[np.ndarray, ...], other: tuple[np.ndarray, ...]) -> str:
+    gap = np.abs(np.subtract(found, other)).max()
+    assert gap < 0.01, f"by {gap:.2g} dB"
+    return f"within {gap:.0e} dB"
+
+
+def cases() -> Iterator[Case]:
+    sizes = [
+        ("AR", 2, 2000),
+        ("AR", 5, 5000),
+        ("speech", 5, 32_000),
+        ("speech", 10, 32_000),
+        ("AR", 3, 1_920_000),
+    ]
+    for taps in (512, 1):
+        for kind, n_sources, n_samples in sizes:
+            peers = {"fast_bss_eval": partial(fast, taps=taps)}
+            if taps == 1:
+                peers = {"plain numpy": plain} | peers
+            elif n_sources <= 5:
+                peers["mir_eval"] = mir
+            yield Case(
+                f"`bss_eval`, {'512 taps' if taps > 1 else 'gain only'}",
+                f"{n_sources}×{n_samples:,} {kind}",
+                partial(make, kind=kind, n_sources=n_sources, n_samples=n_samples),
+                partial(ours, taps=taps),
+                peers,
+                agree,
+                15 if (taps, n_sources) == (512, 5) else None,
+            )
