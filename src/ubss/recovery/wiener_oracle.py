@@ -1,0 +1,29 @@
+"""The Wiener filter with the true spectrograms: an oracle that bounds `local_gaussian`."""
+
+import numpy as np
+
+from ubss.core.results import Separation
+from ubss.core.stft import istft, stft
+from ubss.core.survey import root_hann, survey
+from ubss.recovery.wiener import Sensors
+
+
+def wiener_oracle(
+    x: np.ndarray, mixing: np.ndarray, *, sources: np.ndarray, noise_var: float | None = None
+) -> Separation:
+    """Filter x (M, N) with `mixing` (M, Q) and the spectrograms of the true `sources` (Q, N).
+
+    Without `noise_var`, each channel's noise is what the true sources leave of it.
+    """
+    level, length, _ = survey(x)
+    if noise_var is None:
+        noise = np.mean((x - mixing @ sources) ** 2, axis=1)
+    else:
+        noise = np.full(len(x), noise_var)
+    sensors = Sensors.of(mixing, level, noise / level**2)
+    hop = 2 ** round(np.log2(length / 4))
+    window = root_hann(4 * hop)
+    variances = np.abs(stft((sources / sensors.gains).astype(np.float32), window, hop)) ** 2
+    means, _ = sensors.filter(stft(sensors.observe(x), window, hop), variances)
+    estimate = sensors.gains * istft(means, window, hop, x.shape[1])
+    return Separation(estimate, mixing, diagnostics={"window": 4 * hop})
