@@ -1,0 +1,25 @@
+"""The minimum L1-norm (MLN) baseline of Liu et al."""
+
+from math import comb
+
+import numpy as np
+
+from ubss.core.results import Separation
+from ubss.recovery.simplex import least_l1
+from ubss.recovery.subsets import independent_subsets, rank, recover
+
+_MAX_BASES = 100  # with more, the simplex method is faster than trying them all
+
+
+def mln(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> Separation:
+    """Minimise ‖s‖₁ subject to ``mixing @ s = x`` at each point of x (M, N); `mixing` is (M, Q).
+
+    Points are samples, or with `stft` the bins under a Hann window that long, at half overlap.
+    For samples the minimum is exact. For complex bins it is the least among the solutions with M
+    active sources. What lies outside the span of the columns is dropped.
+    """
+    n_sources, size = mixing.shape[1], rank(mixing)
+    if stft is None and comb(n_sources, size) > _MAX_BASES:
+        return Separation(least_l1(x, mixing, size), mixing)
+    bases = independent_subsets(mixing, size)
+    return Separation(recover(x, n_sources, bases._replace(tests=bases.solvers), stft), mixing)

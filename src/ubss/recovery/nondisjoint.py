@@ -1,0 +1,15 @@
+"""The nondisjoint baseline of Liu et al.: M − 1 sources are active at each point."""
+
+import numpy as np
+
+from ubss.core.results import Separation
+from ubss.recovery.subsets import independent_subsets, rank, recover
+
+
+def nondisjoint(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> Separation:
+    """Fit each point of x (M, N) by the M − 1 columns of `mixing` (M, Q) that leave the least.
+
+    Points are samples, or with `stft` the bins under a Hann window that long, at half overlap.
+    """
+    subspaces = independent_subsets(mixing, min(len(x) - 1, rank(mixing)))
+    return Separation(recover(x, mixing.shape[1], subspaces, stft), mixing)
