@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ def separate(
     **options : the method's own, such as ``order`` or ``stft``.
     """
     x = checks.check_mixture(x)
-    _check_noise(noise_var)
+    checks.check_noise(noise_var)
     matrix, lengths = _given_matrix(mixing, len(x), lengths, n_sources, refine, convolutive)
     convolutive = convolutive or max(lengths, default=1) > 1
     checks.check_channels(x, matrix)
@@ -169,13 +168,6 @@ def _given_matrix(
             "give only one of the two."
         )
     return matrix, taps
-
-
-def _check_noise(noise_var: object) -> None:
-    if noise_var is not None and not (
-        isinstance(noise_var, Real) and 0 <= float(noise_var) < np.inf
-    ):
-        raise ValueError(f"noise_var must be a number of at least 0, or None; got {noise_var!r}.")
 
 
 def _check_options(function: Callable[..., Any], options: dict[str, Any]) -> None:

@@ -59,7 +59,7 @@ def _excess_in_time(frames: np.ndarray, correlation: np.ndarray) -> tuple[float,
     covariance = frames.transpose(1, 0, 2) @ frames.transpose(1, 2, 0) / length
     gaussian = energy.mean(axis=1) ** 2 + 2 * (covariance**2).sum(axis=(1, 2))
     excess = ((energy**2).mean(axis=1) / gaussian).mean() - 1
-    independent = count * length / (correlation**4).sum(axis=1).max()
+    independent = (count + 1) * length / 2 / (correlation**4).sum(axis=1).max()
     return float(excess), float(np.sqrt(8 / (rank * (rank + 2) * independent)))
 
 

@@ -1,7 +1,7 @@
 """The limits on input, and the checks that the library and the commands share."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,14 @@ def check_count(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise ValueError(f"{name} must be a whole number from {low} to {high}, got {value!r}.")
     return int(value)
+
+
+def check_noise(noise_var: object) -> None:
+    """Refuse a noise variance that is neither None nor a finite number of at least 0."""
+    if noise_var is not None and not (
+        isinstance(noise_var, Real) and 0 <= float(noise_var) < np.inf
+    ):
+        raise ValueError(f"noise_var must be a number of at least 0, or None; got {noise_var!r}.")
 
 
 def require_samples(x: np.ndarray, least: int, purpose: str) -> None:

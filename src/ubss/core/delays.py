@@ -1,68 +1,91 @@
 """Detect delays and reverberation, which the instantaneous model does not describe.
 
 Independent sources under a real matrix have real cross-spectra, so the imaginary part in one frame
-says nothing about that in another. Delays and echoes give it a pattern that persists.
+says nothing about that in another. Delays and echoes give it a pattern that persists: a smooth one
+for short delays, and one that changes from bin to bin for long delays and reverberation.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from ubss.core.excerpt import excerpt
+from ubss.core.excerpt import excerpt, half_overlapping
 from ubss.core.stft import hann
 
 _BANDS = 16
-_SIGNIFICANT = 7.0  # standard errors
+_SIGNIFICANT = 6.5  # standard errors
 _LARGE = 0.02  # a delay that turns the phase by φ has a size of up to sin(φ) / 2
 _MIN_SAMPLES = 1024
 
 
 def has_delays(x: np.ndarray) -> bool:
     """Whether x (M, N) shows delays that are beyond chance, and large enough to matter."""
-    if x.shape[1] < _MIN_SAMPLES:
-        return False
-    score, size = _persistence(x)
-    return score > _SIGNIFICANT and size > _LARGE
+    return x.shape[1] >= _MIN_SAMPLES and any(
+        score > _SIGNIFICANT and size > _LARGE for score, size in _evidence(x)
+    )
 
 
-def _persistence(x: np.ndarray) -> tuple[float, float]:
-    """How surely the imaginary cross-spectra persist, in standard errors, and their size."""
+def _evidence(x: np.ndarray) -> Iterator[tuple[float, float]]:
+    """The score and size of the smooth pattern, and then of the fine one."""
     octave = 2 ** int(np.log2(x.shape[1]))
-    stretch, frame = min(octave // 4, 2048), min(octave // 32, 512)
+    stretch, frame = min(octave // 4, 2048), min(octave // 32, 256)
     stretches = excerpt(x, stretch).astype(np.float32)
-    parts = _imaginary_parts(stretches.reshape(len(stretches), -1, frame))
-    compared = _unlike(stretches).repeat(stretch // frame, 1).repeat(stretch // frame, 2)
-    products = parts @ parts.transpose(0, 2, 1) * compared  # (bands, T, T)
-    if not products.any():
-        return 0.0, 0.0
-    by_band = products.sum(axis=(1, 2)) / (compared.sum(axis=(1, 2)).max())
-    # A delay shows in many bands, and a partial that two sources share in one or two.
-    size = np.sqrt(max(np.sort(by_band)[-3], 0))
-    return float(products.sum() / np.linalg.norm(products.sum(axis=0))), float(size)
+    fine, power = _imaginary_parts(stretches)
+    unlike, tonal = _unlike(power)
+    per = stretch // frame  # as many frames as lead up to the next stretch
+    frames = half_overlapping(stretches, frame)[:, :, :per]
+    smooth, _ = _imaginary_parts(frames.reshape(len(frames), -1, frame))
+    pairs = max(unlike.sum(axis=(1, 2)).max(), 1)
+    # Held notes make a stretch's frames count as one, and a loop repeats its chance pattern.
+    held, looped = 1 + (per - 1) * tonal, 1 + 2 * tonal
+    products = _products(smooth.mean(axis=2)) * unlike.repeat(per, 1).repeat(per, 2)
+    # One click spans all bands, so here only the frames count as independent.
+    yield _score(products.sum(axis=0)) / held, _size(products, pairs * per**2) / looped
+    products = _products(fine.reshape(*fine.shape[:2], -1)) * unlike
+    yield _score(products) / looped, _size(products, pairs * fine.shape[2]) / looped
 
 
-def _spectra(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Spectra (R, T, L/2) of frames (R, T, L), and their power (T, L/2) floored above leakage."""
+def _imaginary_parts(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Im(xᵢ xⱼ*) / ‖x‖² of frames (R, T, L) as (bands, T, bins, pairs), and ‖x‖² alike."""
     spectra = np.fft.rfft(frames * hann(frames.shape[2]).astype(frames.dtype))[..., 1:]
+    spectra = spectra.reshape(*spectra.shape[:2], _BANDS, -1).swapaxes(1, 2)
     power = (spectra.real**2 + spectra.imag**2).sum(axis=0)
-    return spectra, power + 1e-5 * power.max(axis=1, keepdims=True) + 1e-20
-
-
-def _imaginary_parts(frames: np.ndarray) -> np.ndarray:
-    """Im(xᵢ xⱼ*) / ‖x‖² of frames (R, T, L), averaged in bands: (bands, T, pairs)."""
-    spectra, power = _spectra(frames)
+    # Floors mute the bins that hold only the leakage of a louder one, or only noise.
+    power += 1e-5 * power.max(axis=(0, 2), keepdims=True) + 1e-20
+    noise = 4 * np.median(power[:, :: 1 + power.shape[1] // 16])
+    weight = 1 / (power + noise)
+    weight /= np.sort((power * weight).mean(axis=(1, 2)))[-3]
     i, j = np.triu_indices(len(frames), 1)
-    parts = (spectra[i] * spectra[j].conj()).imag / power
-    return parts.reshape(len(i), len(power), _BANDS, power.shape[1] // _BANDS).mean(axis=3).T
+    return np.moveaxis((spectra[i] * spectra[j].conj()).imag * weight, 0, -1), power
 
 
-def _unlike(stretches: np.ndarray) -> np.ndarray:
-    """The pairs of stretches (R, S, L) that hold different partials, by band: (bands, S, S).
+def _unlike(power: np.ndarray) -> tuple[np.ndarray, float]:
+    """Pairs of stretches with different partials, (bands, S, S), and the share whose notes recur.
 
     Two sources that hold or repeat one note stay in step, just as one delayed source does. So
-    stretches whose spectra have the same fine structure prove nothing.
+    stretches that are close in time, or whose spectra have the same fine structure, prove nothing.
     """
-    level = np.log(_spectra(stretches)[1])
-    level = level.reshape(len(level), _BANDS, -1).transpose(1, 0, 2)
+    level = np.log(power)
     fine = level[..., 2:] - level[..., :-2]
     fine -= fine.mean(axis=2, keepdims=True)
     fine /= np.linalg.norm(fine, axis=2, keepdims=True) + 1e-20
-    return np.triu(fine @ fine.transpose(0, 2, 1) < 0.3, 1)
+    likeness = _products(fine)
+    chance = 1.7 * fine.shape[2] ** -0.5
+    overall = np.sort(likeness, axis=0)[-4:].mean(axis=0) - chance
+    count = len(overall)
+    tonal = (np.triu(overall, 2) > 0.35).any(axis=1).sum() / max(count - 2, 1)
+    return np.triu((likeness < 0.4) & (overall < 0.3), 2 + count // 8), float(tonal)
+
+
+def _products(vectors: np.ndarray) -> np.ndarray:
+    return vectors @ vectors.swapaxes(1, 2)
+
+
+def _score(terms: np.ndarray) -> float:
+    """The sum of terms, in standard errors of a sum with random signs."""
+    return float(terms.sum() / (np.linalg.norm(terms) + 1e-30))
+
+
+def _size(products: np.ndarray, count: int) -> float:
+    """The pattern's size in the third strongest band, since a shared partial fills one or two."""
+    return float(np.sqrt(max(np.sort(products.sum(axis=(1, 2)))[-3] / count, 0)))

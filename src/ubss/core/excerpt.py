@@ -1,6 +1,7 @@
 """A bounded excerpt of a recording, for statistics whose cost must not grow with its length."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 _MAX_SAMPLES = 2**17
 _MAX_COMPONENTS = 6
@@ -9,16 +10,31 @@ _MAX_COMPONENTS = 6
 def excerpt(x: np.ndarray, length: int) -> np.ndarray:
     """Frames (R, T, length) from all over x (M, N), as R ≤ M unit-variance principal components.
 
-    The frames do not overlap, keep their order and skip digital silence. `length` is at most N.
+    The frames keep their order, overlap by half at most, and skip digital silence.
     """
-    frames = x[:, : x.shape[1] // length * length].reshape(len(x), -1, length)
-    live = np.flatnonzero((frames != frames[..., :1]).any(axis=(0, 2)))
-    if not len(live):
+    frames = half_overlapping(x, length)
+    kept = _spread(np.arange(frames.shape[1]), length)
+    if not _live(frames[:, kept]).all():
+        kept = _spread(np.flatnonzero(_live(frames)), length)
+    if not len(kept):
         raise ValueError("The recording is silent up to its last few samples.")
-    kept = live[np.linspace(0, len(live) - 1, min(len(live), _MAX_SAMPLES // length)).astype(int)]
     samples = frames[:, kept].reshape(len(x), -1)
-    samples -= samples.mean(axis=1, keepdims=True)
+    samples = samples - samples.mean(axis=1, keepdims=True)
     powers, axes = np.linalg.eigh(samples @ samples.T / samples.shape[1])
     strong = np.flatnonzero(powers > 1e-12 * powers[-1])[-_MAX_COMPONENTS:]
     whitening = (axes[:, strong] / np.sqrt(powers[strong])).T
     return (whitening @ samples).reshape(len(strong), -1, length)
+
+
+def half_overlapping(x: np.ndarray, length: int) -> np.ndarray:
+    """A view of (..., N) as frames (..., T, length), with no padding."""
+    return sliding_window_view(x, length, axis=-1)[..., :: length // 2, :]
+
+
+def _live(frames: np.ndarray) -> np.ndarray:
+    return np.ptp(frames, axis=2).any(axis=0)
+
+
+def _spread(indices: np.ndarray, length: int) -> np.ndarray:
+    count = min(len(indices), _MAX_SAMPLES // length)
+    return indices[np.linspace(0, len(indices) - 1, count).round().astype(int)]
