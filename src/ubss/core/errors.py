@@ -1,4 +1,4 @@
-"""The error that a method raises for valid input outside its reach."""
+"""The errors that a method raises for valid input outside its reach."""
 
 
 class Declined(ValueError):
@@ -6,3 +6,7 @@ class Declined(ValueError):
 
     A sweep stores the message as the row's status and does not count it as a failure.
     """
+
+
+class CountUnsettled(Declined):
+    """The data do not show how many sources there are. A sweep scores this as finding none."""
