@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name in ("run", "reproduce", "replay"):
         # Set before numpy loads: scores must not depend on how BLAS splits its sums.
         os.environ.update({f"{library}_NUM_THREADS": "1" for library in _THREAD_VARIABLES})
-    _log_to_stderr()
+    log_to_stderr()
     try:
         if name == "run":  # Hydra parses its own arguments
             return import_module("ubss.cli.run").run(words[1:])
@@ -54,7 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _log_to_stderr() -> None:
+def log_to_stderr() -> None:
+    """Show the package's warnings as plain lines."""
     log = logging.getLogger("ubss")
     log.handlers = [logging.StreamHandler()]
     log.propagate = False

@@ -1,0 +1,32 @@
+# The keys, their types and their defaults are in ubss/experiment/schema.py.
+defaults:
+  - schema
+  - _self_
+  - signals: synthetic
+  - sweep: snr
+  - cluster: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+# A run keeps its own folder, named by its identity, so Hydra's timestamped one is not used.
+hydra:
+  output_subdir: null
+  job:
+    name: ubss
+    chdir: false
+  run:
+    dir: .
+  sweep:
+    dir: ${runs_folder:${out}}/.launch/${now:%Y-%m-%d_%H-%M-%S_%f}
+    subdir: .
+  help:
+    app_name: ubss run
+    template: |
+      Run a sweep: ubss run sweep=snr trials=20 methods=[ar_kalman,mln]
+      A grid:      ubss run -m sweep=snr,order seed=1,2
+      Your files:  ubss run --config-dir FOLDER ...
+
+      $APP_CONFIG_GROUPS
+      Override any of these as key=value:
+
+      $CONFIG

@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: AR-Kalman, true AR
+truth: [ar]
+method: ar_kalman

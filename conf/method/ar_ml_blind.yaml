@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: AR-ML, only Q known
+given: [n_sources]
+method: ar_ml

@@ -1,0 +1,5 @@
+_target_: ubss.separate
+label: AR-ML, refined
+given: [mixing]
+method: ar_ml
+refine: true

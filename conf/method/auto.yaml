@@ -1,0 +1,4 @@
+_target_: ubss.${sweep.task}
+label: Auto
+given: [mixing, convolutive]
+method: auto

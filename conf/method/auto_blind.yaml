@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: Auto, blind
+given: [convolutive]
+method: auto

@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: Bernoulli-Gaussian, blind
+given: [convolutive]
+method: bernoulli_gaussian

@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: Disjoint
+method: disjoint
+stft: null

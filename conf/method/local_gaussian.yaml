@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: Local Gaussian
+given: [mixing]
+method: local_gaussian

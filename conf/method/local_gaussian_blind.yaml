@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: Local Gaussian, blind
+given: []
+method: local_gaussian

@@ -1,0 +1,4 @@
+_target_: ubss.identify
+label: MDL, literal
+method: mdl
+given: [noise_var]

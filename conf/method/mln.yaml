@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: MLN
+method: mln
+stft: null

@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: MLN, STFT
+method: mln
+stft: 1024

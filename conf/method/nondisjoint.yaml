@@ -1,0 +1,4 @@
+_target_: ubss.separate
+label: Nondisjoint
+method: nondisjoint
+stft: ${frame}

@@ -1,0 +1,3 @@
+_target_: ubss.separate
+label: Pseudo-inverse
+method: pseudo_inverse

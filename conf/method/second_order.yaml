@@ -1,0 +1,3 @@
+_target_: ubss.identify
+label: Second-order
+method: second_order

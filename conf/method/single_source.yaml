@@ -1,0 +1,3 @@
+_target_: ubss.identify
+label: Single-source
+method: single_source

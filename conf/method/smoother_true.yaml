@@ -1,0 +1,3 @@
+_target_: ubss.recovery.ar_smoother.ar_smoother
+label: Smoother, true AR
+truth: [ar, mixing]

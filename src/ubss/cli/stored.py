@@ -1,0 +1,32 @@
+"""A run's folder, as the report functions take it."""
+
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from ubss.experiment import store
+from ubss.report.run import Run
+
+
+def view(stored: store.Stored, folder: Path) -> Run:
+    """The scores as a data frame, with the stored signals if the run's figure needs them."""
+    signals = None
+    if (
+        stored.manifest["config"]["sweep"]["figure"] != "curves"
+        and (folder / store.SIGNALS).exists()
+    ):
+        signals = pq.ParquetFile(folder / store.SIGNALS).read().to_pandas()
+    scores = stored.table.to_pandas(categories=["method", "status"])
+    return Run(folder.resolve().name, stored.manifest, scores, signals)
+
+
+def open_run(folder: Path) -> Run:
+    """The latest run in `folder`, finished or not."""
+    return view(store.load(folder), folder)
+
+
+def draw(run: Run, folder: Path) -> Path:
+    """Write the run's figure and its numbers into `folder`, and return the path of the PDF."""
+    from ubss.report.figures import write_figure
+
+    return write_figure(run, folder)

@@ -1,0 +1,29 @@
+"""What `ubss run` and `ubss reproduce` do with a plan: run, merge, draw and print."""
+
+from pathlib import Path
+
+from ubss.experiment import store
+from ubss.experiment.excerpts import store_excerpts
+from ubss.experiment.plan import Plan
+from ubss.experiment.runner import execute
+
+
+def run_sweep(plan: Plan, folder: Path, cpus: int | None = None) -> int:
+    """Do this shard's work, and finish the run if it is the last. Returns 1 if a method failed."""
+    execute(plan, folder, cpus)
+    stored = store.load(folder, plan.manifest)
+    # Imported late, so that the workers start first.
+    from ubss.cli.stored import draw, view
+    from ubss.report import printing
+
+    if stored.complete:
+        stored.write(folder)
+        if plan.config.sweep.figure != "curves":
+            store_excerpts(plan, folder)
+        run = view(stored, folder)
+        print(printing.headline(run))
+        print(f"Scores: {folder / store.SCORES}\nFigure: {draw(run, folder)}", flush=True)
+        return int(run.trials["failed"].any())
+    print(f"Shard {plan.config.shard} is stored in {folder}; the last one to finish merges them.")
+    trials = view(stored, folder).trials
+    return int(trials["failed"][trials["trial"] % plan.config.shards == plan.config.shard].any())

@@ -1,0 +1,119 @@
+"""Do the work that a run's folder lacks."""
+
+import logging
+import os
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import joblib
+import numpy as np
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from ubss.experiment import store
+from ubss.experiment.parts import PartWriter
+from ubss.experiment.plan import Plan
+from ubss.experiment.table import finished
+from ubss.experiment.trial import Row, run_trial, start_worker
+from ubss.experiment.work import Cell, digest
+
+_LOGGED = 5  # failures per method; the store has them all
+# The cells of one setting, each with a mask over the run's trials of those still to do
+Group = list[tuple[Cell, np.ndarray]]
+
+log = logging.getLogger(__name__)
+
+
+def execute(plan: Plan, folder: Path, cpus: int | None = None) -> None:
+    """Store this shard's missing trials of `plan` in `folder`, on at most `cpus` CPUs."""
+    groups = _missing(plan, folder)
+    total = sum(int(np.any([todo for _, todo in group], axis=0).sum()) for group in groups)
+    if not total:
+        return
+    workers = min(count_workers(plan.config.n_jobs), cpus or total, total)
+    parallel = joblib.Parallel(
+        workers,
+        backend="loky",
+        return_as="generator_unordered",
+        max_nbytes=None,
+        initializer=start_worker,
+        initargs=(os.getpid(), plan.folders),
+    )
+    tasks = (
+        (run_trial, (cells, trial, trial < plan.config.shards), {})
+        for trial in range(plan.config.shard or 0, plan.config.trials, plan.config.shards)
+        for group in groups
+        if (cells := [cell for cell, todo in group if todo[trial]])
+    )
+    cells_by_key = {cell.key: cell for cell in plan.cells}
+    logged: Counter[tuple[str, str]] = Counter()
+    bar = tqdm(total=total, desc=plan.config.sweep.name, unit="trial", leave=False, smoothing=0.05)
+    bar.mininterval = 0.1 if os.isatty(2) else 10  # a job's log file stays short
+    with (
+        _stopping_on_sigterm(),
+        PartWriter(folder, plan.manifest["provenance"]) as writer,
+        logging_redirect_tqdm([logging.getLogger("ubss")]),
+        bar,
+    ):
+        try:
+            for rows in parallel(tasks):
+                writer.add(rows)
+                _log_faults(rows, cells_by_key, logged)
+                bar.update()
+        except TerminatedWorkerError:
+            raise ValueError(
+                "A worker was killed, crashed or ran out of memory. Finished work is stored; "
+                "the same command resumes, and n_jobs=1 runs without workers."
+            ) from None
+
+
+def count_workers(n_jobs: int) -> int:
+    """`n_jobs` as joblib counts it, within the CPUs that this process or its Slurm job has."""
+    cpus = joblib.cpu_count()
+    allocated = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
+    cpus = min(cpus, int(allocated or cpus))
+    return min(n_jobs, cpus) if n_jobs > 0 else max(cpus + 1 + n_jobs, 1)
+
+
+def _missing(plan: Plan, folder: Path) -> list[Group]:
+    """This shard's work, in which each key occurs once."""
+    config = plan.config
+    table = store.begin(folder, plan.manifest).table
+    mine = np.arange(config.trials) % config.shards == (config.shard or 0)
+    claimed: dict[str, int] = {}
+    groups: dict[str, Group] = {}
+    stored = finished(table, plan.manifest["cells"], config.retry_failed)
+    for cell, done in zip(plan.cells, stored, strict=True):
+        todo = mine & np.pad(~done, (0, config.trials - cell.trials))
+        todo[: claimed.get(cell.key, 0)] = False
+        claimed[cell.key] = max(cell.trials, claimed.get(cell.key, 0))
+        if todo.any():
+            groups.setdefault(digest(cell.point), []).append((cell, todo))
+    return list(groups.values())
+
+
+def _log_faults(rows: list[Row], cells: dict[str, Cell], logged: Counter[tuple[str, str]]) -> None:
+    for key, trial, status in dict.fromkeys((r[0], r[1], r[3]) for r in rows if r[3] != "ok"):
+        kind = cells[key].method.name, status.partition(":")[0]
+        logged[kind] += 1
+        if logged[kind] <= (_LOGGED if kind[1] == "failed" else 1):
+            log.warning("%s, trial %d: %s", cells[key], trial, status)
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, unless a launcher has its own handler."""
+    main = threading.current_thread() is threading.main_thread()
+    ours = main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    if ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

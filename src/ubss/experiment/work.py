@@ -1,0 +1,84 @@
+"""The units of a run's work, as plain values that reach workers and the store unchanged."""
+
+import hashlib
+import json
+import pkgutil
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ubss.experiment.schema import Signals
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What decides a trial's data and how it is scored."""
+
+    signals: Signals
+    seed: int
+    filter_length: int
+    scorer: str
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method file, resolved at one sweep point."""
+
+    name: str
+    label: str
+    target: str  # dotted path of the function
+    task: str  # separate, identify or bound
+    given: list[str]  # what it is told beside the mixture
+    truth: list[str]  # what it is told as an oracle
+    options: dict[str, Any]
+    finds_matrix: bool  # it identifies, or separates without being given a matrix
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One method at one sweep point. Cells with the same `key` share their work."""
+
+    point: dict[str, Any]  # swept parameter -> value
+    setting: Setting
+    method: Method
+    trials: int
+    key: str
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Cell":
+        """The inverse of `dataclasses.asdict`."""
+        signals = Signals(**stored["setting"]["signals"])
+        setting = Setting(**stored["setting"] | {"signals": signals})
+        return cls(**stored | {"setting": setting, "method": Method(**stored["method"])})
+
+    def __str__(self) -> str:
+        where = ", ".join(f"{name}={value}" for name, value in self.point.items())
+        return f"{self.method.name} at {where}"
+
+
+def digest(value: Any) -> str:
+    """A short hash of plain values, the same in every process."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def expose(folders: Sequence[str]) -> None:
+    """Make users' modules importable from the working folder and their config folders."""
+    sys.path.extend(path for path in (*folders, str(Path.cwd())) if path not in sys.path)
+
+
+@cache
+def locate(target: str) -> Callable[..., Any]:
+    """The function at a dotted path."""
+    try:
+        function = pkgutil.resolve_name(target)
+    except Exception as error:
+        raise ValueError(
+            f"Cannot import {target} ({type(error).__name__}: {error}); its file belongs in the "
+            "working folder, the --config-dir folder or an installed package."
+        ) from error
+    if not callable(function):
+        raise ValueError(f"{target} is not a function; _target_ has the form module.function.")
+    return function
