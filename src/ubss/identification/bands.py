@@ -1,0 +1,83 @@
+"""The cross-spectrum of a mixture in bands of equal width."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from ubss.core.stft import hann
+
+_SEGMENT = 1 << 14  # samples in one periodogram
+_TAPERED = 0.1  # share of a segment under its two cosine ramps
+_FLOOR = 1e-12  # white power added to data and model alike, relative to a channel's in that band
+
+
+@dataclass(frozen=True)
+class Bands:
+    """A cross-spectrum in B bands from 0 to π, where B is a power of two."""
+
+    omega: np.ndarray  # (B,) centres, in radians a sample
+    count: float  # independent Fourier coefficients in each
+    spectra: np.ndarray  # (B, M, M) real parts, scaled so that white noise shows its variance
+
+    def merged(self, n_bands: int) -> "Bands":
+        """The same spectrum in at most `n_bands` bands."""
+        width = max(len(self.omega) // n_bands, 1)
+        spectra = self.spectra.reshape(-1, width, *self.spectra.shape[1:]).mean(axis=1)
+        return Bands(self.omega.reshape(-1, width).mean(axis=1), self.count * width, spectra)
+
+    @cached_property
+    def power(self) -> np.ndarray:
+        """The mean over channels, (B,), kept above zero."""
+        power = np.einsum("bmm->b", self.spectra) / self.spectra.shape[1]
+        return power + _FLOOR * power.mean()
+
+    @cached_property
+    def level(self) -> float:
+        """The mean of the log power."""
+        return float(np.log(self.power).mean())
+
+    @cached_property
+    def floor(self) -> np.ndarray:
+        """Noise variances (B, M) that count as none, and keep every matrix invertible."""
+        return _FLOOR * (np.einsum("bmm->bm", self.spectra) + _FLOOR**0.5 * self.power[:, None])
+
+    @cached_property
+    def roots(self) -> np.ndarray:
+        """Cholesky factors (B, M, M) of the spectra with their floor."""
+        identity = np.eye(self.spectra.shape[1])
+        return np.linalg.cholesky(self.spectra + self.floor[:, None] * identity)
+
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
+        """`turn`, `count`, `roots` and `floor` as `whittle.descend` takes them."""
+        turn = np.array([np.cos(self.omega / 2), np.sin(self.omega / 2)])
+        return turn, self.count, self.roots.transpose(1, 2, 0).copy(), self.floor.T.copy()
+
+
+def periodogram(x: np.ndarray, most: int = 512) -> Bands:
+    """The tapered cross-periodogram of x (M, N) less its mean, in up to `most` bands.
+
+    It is averaged over segments. Bands hold about 8 coefficients or more, until only 64 are left.
+    """
+    size, n_samples = x.shape
+    length = min(n_samples, _SEGMENT)
+    n_bands = min(most, 1 << max(length // 16, min(length // 4, 64)).bit_length() - 1)
+    width = fft.next_fast_len(-(-length // (2 * n_bands)), real=True)
+    padded = 2 * n_bands * width
+    ramp = int(_TAPERED * length / 2) + 1
+    taper = np.ones(length)
+    taper[:ramp] = hann(2 * ramp + 2)[1 : ramp + 1]
+    taper[-ramp:] = taper[ramp - 1 :: -1]
+    starts = np.linspace(0, n_samples - length, -(-n_samples // length)).astype(int)
+    spectra = np.zeros((n_bands, size, size))
+    mean = x.mean(axis=1, keepdims=True)
+    for start in starts:
+        z = fft.rfft((x[:, start : start + length] - mean) * taper, padded)[:, 1:]
+        parts = np.ascontiguousarray(z).view(float).reshape(size, n_bands, -1).swapaxes(0, 1)
+        spectra += parts @ parts.swapaxes(1, 2)
+    energy = taper @ taper
+    count = n_samples / (2 * n_bands) * energy**2 / (length * (taper**2 @ taper**2))
+    omega = 2 * np.pi / padded * (width * np.arange(n_bands) + (width + 1) / 2)
+    return Bands(omega, float(count), spectra / (energy * len(starts) * width))
