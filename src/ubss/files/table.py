@@ -1,0 +1,190 @@
+"""Text tables: CSV, TSV and columns set off by spaces. They are read block by block."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from ubss.core import checks
+from ubss.files.content import Content, numbered, pick
+from ubss.files.layout import (
+    BLANK,
+    NUMBER,
+    SPOILT,
+    Dialect,
+    Layout,
+    find_layout,
+    holds_data,
+    open_text,
+)
+
+_BLOCK = 2**20  # characters
+
+
+def read_table(path: Path, wanted: Sequence[str] = ()) -> tuple[Content, list[tuple[str, ...]]]:
+    """The channels of a table, and the names of each. `wanted` is as for `pick`.
+
+    By default these are all columns but those of words or dates, or all rows if they are fewer.
+    """
+    layout = find_layout(path)
+    if layout.wide:
+        samples, names = _read_rows(path, layout)
+        content = Content(samples, numbered("row", len(samples)))
+        kept = pick(wanted, names) or range(len(names))
+        return content.take(kept), [names[r] for r in kept]
+    labels = [
+        f"column {c + 1}" + (f" ({own[0]})" if own else "") for c, own in enumerate(layout.names)
+    ]
+    kept = pick(wanted, layout.names) or numeric_columns(layout)
+    skipped = [c for c, kind in enumerate(layout.kinds) if c not in kept and kind != BLANK]
+    notes = () if wanted else tuple(f"{labels[c]} is left out: it holds text" for c in skipped)
+    content = Content(read_columns(path, layout, kept), tuple(labels[c] for c in kept), None, notes)
+    return content, [layout.names[c] for c in kept]
+
+
+def numeric_columns(layout: Layout) -> list[int]:
+    """The columns that should hold numbers. An empty one counts if it has a name."""
+    return [
+        c
+        for c, kind in enumerate(layout.kinds)
+        if kind in (NUMBER, SPOILT) or (kind == BLANK and layout.names[c])
+    ]
+
+
+def read_columns(path: Path, layout: Layout, kept: Sequence[int]) -> np.ndarray:
+    """The columns `kept`, counted from 0, as the rows of an array."""
+    blocks, n_samples, row = [], 0, layout.start + 1
+    with open_text(path) as file:
+        _skip(file, layout.start)
+        while text := file.read(_BLOCK) + file.readline():
+            block = _parse(text, layout.dialect, len(layout.kinds), kept)
+            blocks.append(_walk(text, layout, kept, row) if block is None else block)
+            n_samples += blocks[-1].shape[1]
+            checks.check_size(len(kept), n_samples)
+            row += text.count("\n")
+    return np.hstack(blocks)
+
+
+def write_table(path: Path, names: Sequence[str], columns: np.ndarray) -> None:
+    """Write the rows of `columns` as CSV columns under `names`, with every digit."""
+    arrays = [
+        pa.Array.from_buffers(pa.float64(), len(column), [None, pa.py_buffer(column)])
+        for column in np.ascontiguousarray(columns, np.float64)
+    ]
+    with path.open("wb") as file:
+        file.write(f"{','.join(names)}\n".encode())
+        table = pa.Table.from_arrays(arrays, names=list(names))
+        csv.write_csv(table, file, csv.WriteOptions(include_header=False, batch_size=2**14))
+
+
+def _skip(file: IO[str], n_lines: int) -> None:
+    for _ in islice(file, n_lines):
+        pass
+
+
+def _parse(text: str, dialect: Dialect, width: int, kept: Sequence[int]) -> np.ndarray | None:
+    """The columns `kept` (C, n) of a regular block of finite numbers, or None for any other."""
+    if dialect.separator == " ":
+        text = text.replace("\t", " ")
+        while "  " in text:
+            text = text.replace("  ", " ")
+        text = text.replace("\n ", "\n").replace(" \n", "\n").strip(" ")
+    if "#" in text or "%" in text or len(dialect.split(text[: text.find("\n")])) > width:
+        return None
+    names = [f"f{c}" for c in kept]
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(text.encode()),
+            csv.ReadOptions(autogenerate_column_names=True, use_threads=False, block_size=2**30),
+            csv.ParseOptions(delimiter=dialect.separator),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.float64()),
+                include_columns=names,
+                null_values=[],
+                decimal_point=dialect.decimal,
+            ),
+        )
+    except (pa.ArrowInvalid, pa.ArrowKeyError):
+        return None
+    # Unlike to_numpy, this does not import pandas.
+    block = np.array([np.from_dlpack(column.chunk(0)) for column in table.columns])
+    return block if np.isfinite(block).all() else None
+
+
+def _walk(text: str, layout: Layout, kept: Sequence[int], first_row: int) -> np.ndarray:
+    """Go through an irregular block, to skip its empty rows and comments or to name its fault."""
+    values = []
+    for row, line in enumerate(text.split("\n"), first_row):
+        if not holds_data(cells := layout.dialect.split(line)):
+            continue
+        if len(cells) > len(layout.kinds):
+            raise ValueError(
+                f"Row {row} has {len(cells)} cells, but the table has {len(layout.kinds)} columns; "
+                "correct or remove that row."
+            )
+        cells += [""] * (len(layout.kinds) - len(cells))
+        values.append([_value(cells[c], layout.dialect, row, c + 1) for c in kept])
+    return np.reshape(values, (-1, len(kept))).T
+
+
+def _value(cell: str, dialect: Dialect, row: int, column: int) -> float:
+    value = dialect.number(cell)
+    if value is not None and math.isfinite(value):
+        return value
+    fault = f"holds {cell[:40]!r}" if cell else "is empty"
+    raise ValueError(
+        f"Row {row}, column {column} {fault}; expected a finite number such as "
+        f"-1234{dialect.decimal}5."
+    )
+
+
+def _read_rows(path: Path, layout: Layout) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """The rows (C, N) of a wide table, and the labels that open each."""
+    lead = min(c for c, kind in enumerate(layout.kinds) if kind in (NUMBER, SPOILT))
+    if not lead and not layout.names[0] and layout.names[1]:
+        lead = 1  # row numbers, under the empty corner of a header
+    rows: list[np.ndarray] = []
+    names = []
+    with open_text(path) as file:
+        _skip(file, layout.start)
+        for row, line in enumerate(file, layout.start + 1):
+            if not holds_data(first := layout.dialect.split(line[:4096])):
+                continue
+            names.append(tuple(first[:lead]))
+            rows.append(np.concatenate([*_row_blocks(line, layout.dialect, row, lead), []]))
+            checks.check_size(len(rows), len(rows[0]))
+            if len(rows[-1]) != len(rows[0]):
+                raise ValueError(
+                    f"Row {row} has {len(rows[-1])} numbers, but the first has {len(rows[0])}; "
+                    "fill the gap, or copy the file again if it is truncated."
+                )
+    return np.array(rows), names
+
+
+def _row_blocks(line: str, dialect: Dialect, row: int, lead: int) -> Iterator[np.ndarray]:
+    """The numbers of one long line, after `lead` cells. Each piece is parsed as a column."""
+    separator = dialect.separator
+    line = line.rstrip(separator + " \n")
+    # A quoted line is split whole, since a cell may hold the separator.
+    step = len(line) if '"' in line else _BLOCK
+    start = done = 0
+    while start < len(line):
+        stop = line.find(separator, start + step)
+        piece = line[start : len(line) if stop < 0 else stop]
+        if separator == " " or '"' in piece:
+            column = "\n".join(dialect.split(piece))
+        else:
+            column = piece.replace(separator, "\n")
+        if not start:
+            column, done = "".join(column.split("\n", lead)[lead:]), lead
+        block = _parse(column + "\n", Dialect(";", dialect.decimal), 1, [0])
+        if block is None or block.size != column.count("\n") + 1:
+            cells = enumerate(column.split("\n"), done + 1)
+            block = np.array([[_value(cell.strip(), dialect, row, c) for c, cell in cells]])
+        yield block[0]
+        start, done = start + len(piece) + 1, done + block.size
