@@ -1,0 +1,98 @@
+"""Count sparse sources and estimate their matrix by the exact likelihood of one sample.
+
+docs/bernoulli-gaussian.md describes the model and the search.
+"""
+
+import numpy as np
+
+from ubss.core.errors import Declined
+from ubss.core.results import Identification
+from ubss.identification.bernoulli_gaussian_fit import fit
+from ubss.identification.bernoulli_gaussian_model import (
+    MAX_COLUMNS,
+    Model,
+    products,
+    require_columns,
+)
+from ubss.identification.bernoulli_gaussian_moves import first_model
+from ubss.identification.bernoulli_gaussian_posterior import posterior_mean
+from ubss.identification.bernoulli_gaussian_samples import (
+    FEW,
+    FINE,
+    FLOOR,
+    MANY,
+    ROUGH,
+    Samples,
+    live_excerpt,
+)
+from ubss.identification.bernoulli_gaussian_search import Search
+from ubss.identification.bernoulli_gaussian_taps import link_taps
+from ubss.identification.mdl import wax_kailath
+
+
+def bernoulli_gaussian(
+    x: np.ndarray, *, n_sources: int | None = None, convolutive: bool = False
+) -> Identification:
+    """Identify the matrix (M, D) of a mixture x (M, N) of sources that are sparse in time.
+
+    Columns keep their norms, for active samples of unit variance, and sources go loudest first.
+
+    Parameters
+    ----------
+    n_sources : Q, where it is known.
+    convolutive : group the columns into taps, and find their order and signs.
+    """
+    require_columns(n_sources or 1)
+    x = live_excerpt(x)
+    axes = _signal_axes(x)
+    x = axes.T @ x
+    samples = Samples(x)
+    model = _select(samples, n_sources or 1, None if convolutive else n_sources)
+    chains, signs = [[j] for j in range(len(model))], np.ones(len(model))
+    if convolutive:
+        chains, signs = link_taps(
+            posterior_mean(model, x / samples.scale), model.activity, n_sources
+        )
+    mixing = samples.scale * axes @ model.columns.T * signs
+    power = model.activity * np.sum(model.columns**2, axis=1)
+    chains.sort(key=lambda chain: -power[chain].sum())
+    for chain in chains:
+        mixing[:, chain] *= np.copysign(1, max(mixing[:, chain[0]], key=abs))
+    return Identification(
+        mixing[:, np.concatenate(chains)],
+        tuple(map(len, chains)),
+        diagnostics={
+            "sparsity": [float(1 - model.activity[chain].mean()) for chain in chains],
+            "noise_var": max(float(np.exp(model.log_noise).mean()) - FLOOR, 0) * samples.scale**2,
+            "amplitudes": "heavy-tailed" if model.heavy else "Gaussian",
+        },
+    )
+
+
+def _signal_axes(x: np.ndarray) -> np.ndarray:
+    """Orthonormal axes (M, R): the sensors, or fewer axes if the others hold white noise alone."""
+    m, n = x.shape
+    powers, axes = np.linalg.eigh(x @ x.T / n)
+    rank = wax_kailath(powers, n)
+    require_columns(rank)
+    return axes[:, -max(rank, 2) :] if rank < m - 1 else np.eye(m)
+
+
+def _select(samples: Samples, least: int, most: int | None) -> Model:
+    """The best model of `least` to `most` columns: found on few samples, and settled on many."""
+    reach = (most or MAX_COLUMNS) + 1
+    search = Search(samples.draw(FEW, ROUGH), reach)
+    model = search.explore(first_model(search.x)).model
+    if np.exp(model.log_noise).mean() < 1.5 * ROUGH:
+        model = Search(samples.draw(FEW, FINE), reach).explore(model).model
+    require_columns(most or len(model))
+    search = Search(samples.draw(MANY, FLOOR), reach)
+    best = search.settle(model)
+    if search.merit(best) < search.gaussian_merit():
+        raise Declined(
+            "The sources are not sparse in time, or are lost in noise; use method second_order "
+            "for coloured sources, or single_source for speech and music."
+        )
+    require_columns(most or len(best.model))
+    model = search.resize(best, least, most or MAX_COLUMNS).model
+    return fit(model, products(samples.draw(10 * MANY, FLOOR)), tolerance=0.02).model

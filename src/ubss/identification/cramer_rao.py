@@ -1,0 +1,64 @@
+"""The Cramér-Rao bound on the matrix error, for Bernoulli-Gaussian sources (3)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ubss.core import checks
+from ubss.identification.bernoulli_gaussian_fit import free_directions
+from ubss.identification.bernoulli_gaussian_model import (
+    TAILS,
+    Model,
+    products,
+    require_columns,
+    tabulate,
+)
+from ubss.identification.bernoulli_gaussian_posterior import average
+
+_DRAWS = 2**16
+
+
+def cramer_rao(mixing: ArrayLike, sparsity: ArrayLike, noise_var: float, n_samples: int) -> float:
+    """The least mean of ‖Ĥ − H‖² / ‖H‖², as a ratio, for an unbiased estimate of `mixing` (M, D).
+
+    The noise variance and the sparsity count as unknown: one value of each or, if the sparsities
+    differ, one per sensor and column. Samples count as independent, so for a convolutive mixture
+    the bound is only indicative. The Fisher information is a mean over fixed random draws, good
+    to about 0.1 dB.
+    """
+    matrix = checks.real_matrix(mixing, "mixing matrix", "(channels, columns)")
+    matrix, _ = checks.check_mixing(matrix, len(matrix))
+    require_columns(matrix.shape[1])
+    checks.check_count("n_samples", n_samples, 1, checks.MAX_VALUES)
+    checks.check_noise(noise_var)
+    power = np.mean(matrix**2)
+    if not noise_var or noise_var < 1e-10 * power:
+        raise ValueError(
+            f"The bound needs noise, at least {1e-10 * power:.1e} for this matrix; "
+            f"got noise_var={noise_var!r}."
+        )
+    p = np.ravel(sparsity).astype(float)
+    if len(p) not in (1, matrix.shape[1]) or not ((p > 0) & (p < 1)).all():
+        raise ValueError(
+            f"sparsity must lie between 0 and 1, as one value or one per column; got {sparsity!r}."
+        )
+    m, d = matrix.shape
+    odds = np.log(1 / p - 1) + np.zeros(d)
+    log_noise = np.full(m, np.log(noise_var / power))
+    model = Model(matrix.T / np.sqrt(power), odds, log_noise, TAILS, tied=np.ptp(p) == 0)
+    basis = free_directions(model)
+    variances = np.linalg.inv(basis.T @ _information(model) @ basis).diagonal()
+    return float(variances[: m * d].mean() / n_samples)
+
+
+def _information(model: Model) -> np.ndarray:
+    """The Fisher information (P, P) of one sample. Rare patterns are drawn more often."""
+    rng = np.random.default_rng(0)
+    activity = model.activity[:, None]
+    drawn = np.clip(activity, 0.2, 0.8)
+    active = rng.random((len(model), _DRAWS)) < drawn
+    weights = np.where(active, activity / drawn, (1 - activity) / (1 - drawn)).prod(axis=0)
+    x = model.columns.T @ (active * rng.standard_normal(active.shape))
+    features = products(x + np.exp(model.log_noise / 2)[:, None] * rng.standard_normal(x.shape))
+    table, slopes = tabulate(model.vector(), model.states)
+    scores = average(table, features, slopes, features)
+    return scores * weights @ scores.T / _DRAWS

@@ -1,0 +1,87 @@
+"""Recover sources that are sparse in time, as their posterior mean under (3) of Luengo et al."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ubss.core.results import Separation
+from ubss.identification.bernoulli_gaussian_fit import fit, free_directions
+from ubss.identification.bernoulli_gaussian_model import TAILS, Model, products, require_columns
+from ubss.identification.bernoulli_gaussian_posterior import posterior_mean
+from ubss.identification.bernoulli_gaussian_samples import (
+    FEW,
+    FLOOR,
+    MANY,
+    ROUGH,
+    Samples,
+    live_excerpt,
+)
+from ubss.recovery.bernoulli_gaussian_convolutive import deconvolve
+
+_BLOCK = 2**15
+
+
+def bernoulli_gaussian(
+    x: np.ndarray,
+    mixing: np.ndarray,
+    *,
+    noise_var: float | None = None,
+    refine: bool = False,
+    lengths: Sequence[int] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Separation:
+    """Recover sources (Q, N) from x (M, N) and `mixing` (M, D).
+
+    Each source's sparsity and variance are estimated.
+
+    Parameters
+    ----------
+    noise_var : σw². None means that it is estimated.
+    refine : also fit the matrix. Each source's columns keep their joint norm.
+    lengths : taps per source of a convolutive `mixing`.
+    progress : called with the share of the work done.
+    """
+    if lengths is not None and max(lengths) > 1:
+        return deconvolve(x, mixing, tuple(lengths), noise_var, refine, progress)
+    m, d = mixing.shape
+    require_columns(d)
+    excerpt = live_excerpt(x)
+    axes = np.eye(m)
+    if m > d:  # the other axes hold noise alone
+        axes = np.linalg.eigh(excerpt @ excerpt.T)[1][:, -d:] if refine else np.linalg.qr(mixing)[0]
+    samples = Samples(axes.T @ excerpt)
+    known = None if noise_var is None else noise_var / samples.scale**2
+    model = _fit(samples, axes.T @ mixing, known, refine)
+    columns = axes @ model.columns.T * samples.scale
+    gains = np.linalg.norm(columns, axis=0) / np.linalg.norm(mixing, axis=0)
+    sources = np.empty((d, x.shape[1]))
+    for start in range(0, x.shape[1], _BLOCK):
+        part = np.s_[:, start : start + _BLOCK]
+        sources[part] = gains[:, None] * posterior_mean(model, axes.T / samples.scale @ x[part])
+        if progress:
+            progress(min(1, (start + _BLOCK) / x.shape[1]))
+    diagnostics = {
+        "sparsity": (1 - model.activity).tolist(),
+        "noise_var": float(np.exp(model.log_noise).mean()) * samples.scale**2,
+    }
+    return Separation(sources, columns / gains if refine else mixing, diagnostics=diagnostics)
+
+
+def _fit(samples: Samples, mixing: np.ndarray, noise_var: float | None, refine: bool) -> Model:
+    """The model of the samples. Unless `refine` is set, its columns lie along those of `mixing`."""
+    m, d = mixing.shape
+    units = (mixing / np.linalg.norm(mixing, axis=0)).T
+    model = Model(units * np.sqrt(3 * m / d), np.full(d, -1.0), np.full(m, np.log(0.02)), TAILS)
+    basis = free_directions(model)
+    if noise_var is not None:
+        basis = basis[:, :-m]
+    if not refine:
+        stretches = basis[:, : d * m].reshape(-1, d, m)
+        basis = np.hstack([np.einsum("pdm,dm->pd", stretches, units), basis[:, d * m :]])
+    for active, added in (FEW, ROUGH), (MANY, FLOOR):
+        if noise_var is not None:
+            model = replace(model, log_noise=np.full(m, np.log(noise_var + added)))
+        model = fit(model, products(samples.draw(active, added)), basis=basis).model
+    noise = np.maximum(np.exp(model.log_noise) - FLOOR, FLOOR / 100)
+    return replace(model, log_noise=np.log(noise))
