@@ -11,11 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ubss.core import checks
-from ubss.metrics.gains import GainSpan, Span
+from ubss.core.jit import kernel
+from ubss.metrics.correlation import Correlator
+from ubss.metrics.lattice import Lattice
 
-LIMIT_DB = 120.0  # scores stop here: differences of energies resolve little more
-_LIMIT = 10 ** (LIMIT_DB / 10)
-_TINY = np.finfo(float).tiny
+LIMIT_DB = 200.0  # stands for infinity: the score of a perfect estimate
+_CANCELS_DB = 90.0  # above this, a difference of two energies has too few digits left
+_ROUNDING = 1e-13  # a difference this small, relative to its terms, is zero
+_MAX_POWER = 1e120  # the lattice takes ratios of the references' energies
 _MAX_UNKNOWNS = 32_768  # references × taps
 
 
@@ -25,7 +28,7 @@ class Scores:
 
     Attributes
     ----------
-    sir, sdr, sar, nmse : (Q,) in dB, from −120 to 120, or NaN.
+    sir, sdr, sar, nmse : (Q,) in dB, from −200 to 200, or NaN.
     permutation : (Q,); ``estimate[permutation[q]]`` goes with ``reference[q]``.
     status : "ok", or the reason for NaN: "silent reference" or "silent estimate".
     """
@@ -48,7 +51,8 @@ def bss_eval(
     reference, estimate : (Q, N).
     filter_length : taps of the distortion that SIR, SDR and SAR forgive; 1 forgives a gain only.
         NMSE forgives nothing, not even a sign.
-    permute : match estimates to references by the best mean SIR, not by position.
+    permute : match estimates to references by the best mean SIR (SDR if a reference is silent),
+        not by position.
     """
     return Scorer(reference, filter_length).score(estimate, permute)
 
@@ -57,45 +61,80 @@ class Scorer:
     """Scores many estimates against one set of references (Q, N), which must not change."""
 
     def __init__(self, reference: ArrayLike, filter_length: int = 512) -> None:
-        reference, power = _check_sources(reference, "reference")
-        most = _MAX_UNKNOWNS // len(reference)
-        filter_length = checks.check_count("filter_length", filter_length, 1, most)
-        self._shape = reference.shape
-        self._live = np.flatnonzero(power)
-        self._power = power[self._live]
-        if len(self._live):
-            live = reference if power.all() else reference[self._live]
-            self._span = self._make_span(live, filter_length)
-
-    def _make_span(self, reference: np.ndarray, filter_length: int) -> Span:
-        if filter_length == 1:
-            return GainSpan(reference)
-        from ubss.metrics.filters import FilterSpan  # imports numba, which gains do without
-
-        return FilterSpan(reference, filter_length)
+        self._reference, self._power = _check_sources(reference, "reference")
+        powers = self._power.tolist()
+        if any(power and not 1 / _MAX_POWER < power < _MAX_POWER for power in powers):
+            raise ValueError(
+                f"The references' energies run from {min(powers):.1e} to {max(powers):.1e}; "
+                f"scale them to between {1 / _MAX_POWER:.0e} and {_MAX_POWER:.0e}."
+            )
+        n_sources = len(powers)
+        length = checks.check_count("filter_length", filter_length, 1, _MAX_UNKNOWNS // n_sources)
+        self._correlate = Correlator(self._reference, length)
+        lagged = self._correlate(self._reference)
+        self._gram = lagged[:, 0]
+        self._joint = Lattice(lagged)
+        filtered = range(n_sources if length > 1 else 0)
+        self._alone = [Lattice(lagged[q : q + 1, :, q : q + 1]) for q in filtered]
+        self._norms = np.sqrt([[power or 1.0] for power in powers])
 
     def score(self, estimate: ArrayLike, permute: bool = False) -> Scores:
         """Score estimates (Q, N) as `bss_eval` does."""
-        estimate, energy = _check_sources(estimate, "estimate", self._shape)
-        live, n_sources = self._live, len(estimate)
-        order = np.arange(n_sources)
-        values = np.full((4, n_sources), np.nan)
-        status = ["silent reference"] * n_sources
-        if len(live):
-            inner, target, explained = self._span.project(estimate)
-            if permute:
-                order = _match(target, explained, energy, live)
-            pairs = np.arange(len(live)), order[live]
-            target, explained, energy = target[pairs], explained[pairs[1]], energy[pairs[1]]
-            error = energy - 2 * inner[pairs] + self._power
-            scores = _decibels(
-                np.array([target, target, explained, error]),
-                np.array([explained - target, energy - target, energy - explained, self._power]),
+        estimate, energy = _check_sources(estimate, "estimate", self._reference.shape)
+        inner, target, explained = self._project(estimate)
+        order = _match(self._power, energy, target, explained) if permute else np.arange(len(inner))
+        scores = np.empty((4, len(order)))
+        if _score(self._power, energy, inner, target, explained, order, scores):
+            self._refine(
+                estimate[order], inner[:, order], target[:, order], explained[order], scores
             )
-            values[:, live] = np.where(energy, scores, np.nan)
-            for q, sounding in zip(live.tolist(), energy.tolist(), strict=True):
-                status[q] = "ok" if sounding else "silent estimate"
-        return Scores(values[0], values[1], values[2], values[3], order, tuple(status))
+        status = [
+            "silent reference" if not power else "ok" if sounding else "silent estimate"
+            for power, sounding in zip(self._power.tolist(), energy[order].tolist(), strict=True)
+        ]
+        return Scores(scores[0], scores[1], scores[2], scores[3], order, tuple(status))
+
+    def _project(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Inner products (Q, E), and the energy that each reference (Q, E) or all (E,) explain."""
+        lagged = self._correlate(signals)
+        inner = np.ascontiguousarray(lagged[:, 0])
+        if self._alone:
+            target = np.array(
+                [one.energies(lagged[q : q + 1]) for q, one in enumerate(self._alone)]
+            )
+        else:
+            target = np.square(inner / self._norms)
+        return inner, target, self._joint.energies(lagged)
+
+    def _refine(
+        self,
+        estimate: np.ndarray,
+        inner: np.ndarray,
+        target: np.ndarray,
+        explained: np.ndarray,
+        scores: np.ndarray,
+    ) -> None:
+        """Redo the scores (4, Q) of matched estimates whose errors are tiny.
+
+        Taking multiples of the references off an estimate, sample by sample, leaves its errors as
+        they are and takes the large terms out of their energies.
+        """
+        reference, norms = self._reference, self._norms
+        along = inner / norms
+        gains = np.linalg.lstsq(self._gram / norms / norms.T, along)[0] / norms
+        rest = estimate - gains.T @ reference
+        artifacts = np.vecdot(rest, rest), self._project(rest)[2]
+        rest = estimate - along.diagonal()[:, None] / norms * reference
+        energy, (_, own, joint) = np.vecdot(rest, rest), self._project(rest)
+        rest = estimate - reference
+        error = np.vecdot(rest, rest)
+        for q in np.flatnonzero(~np.isnan(scores[0])):
+            scores[:, q] = (
+                _decibels(target[q, q], joint[q], own[q, q]),
+                _decibels(target[q, q], energy[q], own[q, q]),
+                _decibels(explained[q], artifacts[0][q], artifacts[1][q]),
+                _decibels(error[q], self._power[q], 0.0),
+            )
 
 
 def _check_sources(
@@ -104,7 +143,8 @@ def _check_sources(
     """Return sources as contiguous float64 (Q, N), and their energies (Q,)."""
     sources = checks.real_matrix(values, name, "(sources, samples)")
     if shape is not None and sources.shape != shape:
-        hint = "transpose it" if sources.shape[::-1] == shape else "give as many of each"
+        hint = "give one estimate per reference" if len(sources) != shape[0] else "trim the longer"
+        hint = "transpose it" if sources.shape[::-1] == shape else hint
         raise ValueError(
             f"The {name} has {len(sources)} sources of {sources.shape[1]} samples, "
             f"but the reference has {shape[0]} of {shape[1]}; {hint}."
@@ -115,26 +155,64 @@ def _check_sources(
             f"{most} can be scored; if it is (samples, sources), transpose it."
         )
     sources = np.ascontiguousarray(sources, dtype=np.float64)
-    energy = np.vecdot(sources, sources)
-    if not energy.max() < np.inf:
+    with np.errstate(over="ignore"):
+        energy = np.vecdot(sources, sources)
+    if not sum(energy.tolist()) < np.inf:
         checks.check_finite(sources, name, "source", "sample")
         raise ValueError(f"The energy of the {name} overflows; scale it down.")
     return sources, energy
 
 
-def _decibels(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """The ratio of two energies, either of which rounding may have left just under zero."""
-    ratio = above / np.maximum(below, np.maximum(above / _LIMIT, _TINY))
-    return 10 * np.log10(np.maximum(ratio, 1 / _LIMIT))
-
-
 def _match(
-    target: np.ndarray, explained: np.ndarray, energy: np.ndarray, live: np.ndarray
+    power: np.ndarray, energy: np.ndarray, target: np.ndarray, explained: np.ndarray
 ) -> np.ndarray:
     """The estimate (Q,) for each reference. Silent references take what is left."""
     from scipy.optimize import linear_sum_assignment  # slow to import, and sweeps do not permute
 
-    merit = np.zeros((len(energy), len(energy)))
-    # SDR breaks ties: with one sounding reference, every estimate has the top SIR.
-    merit[live] = _decibels(target, explained - target) + 1e-9 * _decibels(target, energy - target)
+    # The estimate of a silent reference is mostly artifacts. SIR overlooks those, and SDR does not.
+    merit = np.empty(target.shape)
+    _merit(target, explained if all(power.tolist()) else energy, merit)
     return linear_sum_assignment(merit, maximize=True)[1]
+
+
+@kernel
+def _merit(target: np.ndarray, whole: np.ndarray, merit: np.ndarray) -> None:
+    for q in range(len(target)):
+        for e in range(len(whole)):
+            merit[q, e] = _decibels(target[q, e], whole[e], target[q, e])
+
+
+@kernel
+def _score(
+    power: np.ndarray,
+    energy: np.ndarray,
+    inner: np.ndarray,
+    target: np.ndarray,
+    explained: np.ndarray,
+    order: np.ndarray,
+    scores: np.ndarray,
+) -> bool:
+    """Fill in SIR, SDR, SAR and NMSE (4, Q). True if some are too high to be accurate."""
+    cancels = False
+    for q in range(len(order)):
+        e = order[q]
+        sir = sdr = sar = nmse = np.nan
+        if power[q] > 0 and energy[e] > 0:
+            own = target[q, e]
+            sir = _decibels(own, explained[e], own)
+            sdr = _decibels(own, energy[e], own)
+            sar = _decibels(explained[e], energy[e], explained[e])
+            nmse = _decibels(energy[e] - 2 * inner[q, e] + power[q], power[q], 0.0)
+            cancels |= sar > _CANCELS_DB or (sir > _CANCELS_DB and len(order) > 1)
+        scores[0, q], scores[1, q], scores[2, q], scores[3, q] = sir, sdr, sar, nmse
+    return cancels
+
+
+@kernel
+def _decibels(above: float, whole: float, part: float) -> float:
+    """The energy `above` over what `part` leaves of `whole`."""
+    if not above > 0:
+        return -LIMIT_DB
+    if not whole - part > _ROUNDING * whole:
+        return LIMIT_DB
+    return min(max(10 * np.log10(above / (whole - part)), -LIMIT_DB), LIMIT_DB)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from ubss.core import checks
 
@@ -65,7 +64,10 @@ def same_structure(
 
 def _check_matrices(true: ArrayLike, estimate: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     true = checks.real_matrix(true, "true matrix", "(channels, columns)")
-    estimate = checks.real_matrix(estimate, "estimated matrix", "(channels, columns)")
+    if np.shape(estimate) == (len(true), 0):  # no source was found
+        estimate = np.zeros((len(true), 0))
+    else:
+        estimate = checks.real_matrix(estimate, "estimated matrix", "(channels, columns)")
     if len(true) != len(estimate):
         raise ValueError(
             f"The estimated matrix has {len(estimate)} rows, but the true one has {len(true)}; "
@@ -80,6 +82,8 @@ def _check_matrices(true: ArrayLike, estimate: ArrayLike) -> tuple[np.ndarray, n
 
 def _match_columns(true: np.ndarray, estimate: np.ndarray) -> tuple[np.ndarray, ...]:
     """Paired columns and their signs. Each pair takes 2|hᵀĥ| off the error ‖H‖² + ‖Ĥ‖²."""
+    from scipy.optimize import linear_sum_assignment  # slow to import; most sweeps do without
+
     inner = true.T @ estimate
     rows, columns = linear_sum_assignment(np.abs(inner), maximize=True)
     return rows, columns, np.copysign(1, inner[rows, columns])
@@ -87,7 +91,7 @@ def _match_columns(true: np.ndarray, estimate: np.ndarray) -> tuple[np.ndarray, 
 
 def _groups(mixing: np.ndarray, lengths: Sequence[int]) -> list[list[int]]:
     """The column numbers of each source."""
-    if sum(lengths) != mixing.shape[1] or min(lengths) < 1:
+    if sum(lengths) != mixing.shape[1] or min(lengths, default=1) < 1:
         raise ValueError(
             f"Got lengths {tuple(lengths)} for a matrix of {mixing.shape[1]} columns; "
             "they must be positive and sum to that number."
