@@ -1,12 +1,15 @@
 """Clips of real speech, from the shipped stand-in for TIMIT or from a folder of audio."""
 
-import glob
 import hashlib
 import math
+import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from numbers import Real
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -15,9 +18,18 @@ from ubss.core.checks import check_count
 
 _STAND_IN = Path(__file__).with_name("clips")
 _MAX_CLIPS = 250  # of a larger folder, a fixed sample is used
+_MAX_KEPT = 48_000  # samples; longer clips are read at each draw, so memory stays under 100 MB
 _SEARCH_SECONDS = 30  # a clip starts within this much of its file
-_AUDIO = re.compile(r"\.(wav|sph|nist|flac|ogg|opus|mp3|aif|aiff|au|caf|w64)$")
-_READ_BY_ALL = re.compile(r"(^|/)sa[12]\.[^/]*$")  # TIMIT's two dialect sentences
+_AUDIO = re.compile(r"\.(wav|sph|nist|flac|ogg|oga|opus|mp3|aif|aiff|aifc|au|caf|w64|rf64)$")
+_READ_BY_ALL = re.compile(r"sa[12]\.")  # TIMIT's two dialect sentences
+
+
+class Clip(NamedTuple):
+    """A hash of a clip's samples, its file, and its first sample there."""
+
+    content: str
+    file: str
+    start: int
 
 
 @dataclass(frozen=True)
@@ -27,49 +39,52 @@ class Corpus:
     Attributes
     ----------
     name : for figure captions.
-    digest : a hash of the files in use, the rate and the length; the same wherever they lie.
+    digest : a hash of the clips' samples, rate and length, whatever the files' names and formats.
     rate : samples per second of the clips.
     seconds : length of the clips.
-    clips : the file of each clip, and its first sample there.
+    clips : sorted by content.
     """
 
     name: str
     digest: str
     rate: int
     seconds: float
-    clips: tuple[tuple[str, int], ...] = field(repr=False)
+    clips: tuple[Clip, ...] = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.clips)
 
 
 @cache
-def load_corpus(path: str | None, rate: int = 16000, seconds: float = 2.0) -> Corpus:
+def load_corpus(path: str | Path | None, rate: int = 16000, seconds: float = 2.0) -> Corpus:
     """Find one clip of `seconds` in each audio file under the folder `path`, at any depth.
 
     None is the shipped stand-in. Files that are short, silent or repeated are skipped, as are
     TIMIT's SA1 and SA2. A folder with more than 250 clips gives a fixed sample of 250.
+    A process looks at a folder once; ``load_corpus.cache_clear()`` makes it look again.
     """
     check_count("rate", rate, 1000, 384_000)
-    if not 0.01 <= seconds <= 3600:
-        raise ValueError(f"seconds must be from 0.01 to 3600, got {seconds!r}.")
+    if not (isinstance(seconds, Real) and 0.01 <= seconds <= 3600):
+        raise ValueError(f"A speech clip must last from 0.01 to 3600 s, got {seconds!r}.")
     folder = _STAND_IN if path is None else Path(path).expanduser().resolve()
-    if not folder.is_dir():
-        raise ValueError(f"The speech corpus {path} is not a folder; give a folder of audio files.")
-    files = _audio_files(folder)
-    starts = _choose_clips(files, seconds)
+    if path == "" or not folder.is_dir():
+        raise ValueError(f"The speech corpus '{path}' is not a folder; give a folder of audio.")
+    files = list(_audio_files(str(folder), "", set()))
+    if not files:
+        raise ValueError(
+            f"The speech corpus {path} holds no audio files (TIMIT's SA1 and SA2 do not count); "
+            "give a folder of WAV, SPHERE, FLAC, Ogg or MP3 files."
+        )
+    clips = _choose_clips(files, seconds)
     title = "Debian speech stand-in" if path is None else folder.name
-    if not starts:
+    if not clips:
         raise ValueError(
             f"The speech corpus {path or title} has {len(files)} audio files, and none holds "
             f"{seconds:g} s of sound; give another folder or ask for shorter clips."
         )
-    clips = tuple((str(files[key]), starts[key]) for key in sorted(starts))
-    digest = hashlib.sha256(f"{rate} {float(seconds)}".encode())
-    for file, _ in clips:
-        with Path(file).open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return Corpus(f"{title}, {len(clips)} clips", digest.hexdigest()[:16], rate, seconds, clips)
+    summary = f"{rate} {float(seconds)} {' '.join(clip.content for clip in clips)}"
+    digest = hashlib.sha256(summary.encode()).hexdigest()[:16]
+    return Corpus(f"{title}, {len(clips)} clips", digest, rate, seconds, clips)
 
 
 def speech_sources(rng: np.random.Generator, corpus: Corpus, n_sources: int) -> np.ndarray:
@@ -79,8 +94,9 @@ def speech_sources(rng: np.random.Generator, corpus: Corpus, n_sources: int) -> 
             f"{n_sources} sources need as many clips, but the corpus is only {corpus.name}; "
             "use fewer sources or a folder with more files."
         )
+    source = _kept_source if corpus.rate * corpus.seconds <= _MAX_KEPT else _source
     drawn = rng.permutation(len(corpus))[:n_sources]
-    return np.array([_clip(*corpus.clips[i], corpus.rate, corpus.seconds) for i in drawn])
+    return np.array([source(corpus.clips[i], corpus.rate, corpus.seconds) for i in drawn])
 
 
 def find_clip(samples: np.ndarray, rate: int, seconds: float) -> tuple[int, float]:
@@ -90,7 +106,7 @@ def find_clip(samples: np.ndarray, rate: int, seconds: float) -> tuple[int, floa
     is the first that is 70% active, or else the most active, and opens on an active stretch if
     it can.
     """
-    hop, length = max(rate // 100, 1), math.ceil(rate * seconds)
+    hop, length = max(rate // 100, 1), _count(seconds, rate)
     if len(samples) < length:
         return 0, 0.0
     power = samples[: len(samples) // hop * hop].reshape(-1, hop).var(axis=1)
@@ -102,57 +118,85 @@ def find_clip(samples: np.ndarray, rate: int, seconds: float) -> tuple[int, floa
     return first * hop, float(share[first])
 
 
-def _audio_files(folder: Path) -> dict[str, Path]:
-    """Audio files by their relative path in lower case."""
-    # Unlike Path.rglob, glob follows linked folders and leaves out hidden files.
-    names = sorted(glob.glob("**", root_dir=folder, recursive=True))  # noqa: PTH207
-    keyed = {name.lower().replace("\\", "/"): name for name in names}
-    return {
-        key: folder / name
-        for key, name in keyed.items()
+def _count(seconds: float, rate: int) -> int:
+    """The samples that cover `seconds`, which may be a rounded quotient of samples and rate."""
+    return math.ceil(seconds * rate - 1e-6)
+
+
+def _audio_files(folder: str, prefix: str, seen: set[str]) -> Iterator[tuple[str, str]]:
+    """Each audio file's relative path in lower case, and its path. Linked folders count once."""
+    if (real := os.path.realpath(folder)) in seen:
+        return
+    seen.add(real)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise ValueError(f"Cannot list {folder} ({error.strerror}); make it readable.") from error
+    names = {entry.name.lower() for entry in entries}
+    for entry in entries:
+        name = entry.name.lower()
+        if name.startswith("."):
+            continue
+        if entry.is_dir():
+            yield from _audio_files(entry.path, f"{prefix}{name}/", seen)
         # Some copies of TIMIT keep a converted SX1.WAV.wav beside SX1.WAV.
-        if _AUDIO.search(key) and not _READ_BY_ALL.search(key) and f"{key}.wav" not in keyed
-    }
+        elif _AUDIO.search(name) and not _READ_BY_ALL.match(name) and f"{name}.wav" not in names:
+            yield prefix + name, entry.path
 
 
-def _choose_clips(files: dict[str, Path], seconds: float) -> dict[str, int]:
-    """The first sample of each clip. Files go by a hash of their key, to spread over speakers."""
-    starts: dict[str, int] = {}
-    seen = set()
-    for key in sorted(files, key=lambda key: hashlib.sha256(ascii(key).encode()).digest()):
-        samples, rate = _read(str(files[key]), 0, _SEARCH_SECONDS + seconds)
+def _choose_clips(files: list[tuple[str, str]], seconds: float) -> tuple[Clip, ...]:
+    """Files go by a hash of their path without suffixes, to spread a sample over the speakers."""
+
+    def lot(entry: tuple[str, str]) -> bytes:
+        folder, _, name = entry[0].rpartition("/")
+        return hashlib.sha256(os.fsencode(f"{folder}/{name.partition('.')[0]}")).digest()
+
+    clips: dict[str, Clip] = {}
+    for _, file in sorted(files, key=lot):
+        samples, rate = _read(file, 0, _SEARCH_SECONDS + seconds)
         start, share = find_clip(samples, rate, seconds)
-        content = hashlib.sha256(samples[start : start + math.ceil(rate * seconds)].data).digest()
-        if share >= 0.25 and content not in seen:
-            seen.add(content)
-            starts[key] = start
-        if len(starts) == _MAX_CLIPS:
+        if share >= 0.25:
+            content = _content(samples[start : start + _count(seconds, rate)], rate)
+            clips.setdefault(content, Clip(content, file, start))
+        if len(clips) == _MAX_CLIPS:
             break
-    return starts
+    return tuple(sorted(clips.values()))
+
+
+def _content(samples: np.ndarray, rate: int) -> str:
+    return hashlib.sha256(b"%d " % rate + samples.astype("<f8").tobytes()).hexdigest()[:16]
 
 
 def _read(file: str, start: int, seconds: float) -> tuple[np.ndarray, int]:
-    """Up to `seconds` (N,) of the mean of a file's channels, and its rate."""
+    """Up to `seconds` (N,) of the mean of a file's channels from sample `start`, and its rate."""
     try:
         with soundfile.SoundFile(file) as sound:
-            sound.seek(start)
-            samples = sound.read(math.ceil(sound.samplerate * seconds), always_2d=True)
+            # A seek is not exact in compressed formats, so reading begins at the top.
+            left, blocks = start + _count(seconds, sound.samplerate), [np.empty(0)]
+            while len(block := sound.read(min(left, 1 << 16), always_2d=True)):
+                blocks.append(sum(block.T) / sound.channels)
+                left -= len(block)
     except soundfile.LibsndfileError as error:
         raise ValueError(
             f"Cannot read {file} ({error.error_string.rstrip('.')}); remove it or convert it to "
             "WAV, with sph2pipe if it is shorten-compressed SPHERE."
         ) from error
+    samples = np.concatenate(blocks)[start:]
     if not np.isfinite(samples).all():
         raise ValueError(f"{file} holds samples that are not finite; remove it.")
-    return samples.mean(axis=1), sound.samplerate
+    return samples, sound.samplerate
 
 
-@lru_cache(_MAX_CLIPS)
-def _clip(file: str, start: int, rate: int, seconds: float) -> np.ndarray:
-    samples, file_rate = _read(file, start, seconds)
+def _source(clip: Clip, rate: int, seconds: float) -> np.ndarray:
+    samples, file_rate = _read(clip.file, clip.start, seconds)
+    if _content(samples, file_rate) != clip.content:
+        raise ValueError(f"{clip.file} has changed since its corpus was loaded; start again.")
     if file_rate != rate:
         from scipy.signal import resample_poly  # slow to import, and most corpora do without
 
         samples = resample_poly(samples, rate, file_rate, padtype="mean")
     samples = samples[: round(rate * seconds)]
     return (samples - samples.mean()) / samples.std()
+
+
+_kept_source = lru_cache(_MAX_CLIPS)(_source)
