@@ -14,7 +14,6 @@ from ubss.core.results import Identification, Separation
 from ubss.core.screening import screen
 from ubss.methods import IDENTIFICATION, IDENTIFIER, RECOVERY, keywords, load
 
-# The papers' methods are not among these: they get the mixture exactly as it is given.
 _SCREENED = {"auto", *IDENTIFIER, *IDENTIFIER.values()}
 
 
@@ -29,13 +28,14 @@ def separate(
     convolutive: bool = False,
     lengths: Sequence[int] | None = None,
     allow_delays: bool = False,
+    always_screen: bool = False,
     progress: Callable[[float], None] | None = None,
     **options: Any,
 ) -> Separation:
     """Recover the sources of ``x = mixing @ sources + noise``.
 
-    "auto" and the methods it chooses among first remove the sensors' DC offsets, and refuse a
-    recording with delays or reverberation.
+    The recording is screened first: the sensors' DC offsets are removed, and delays or
+    reverberation are refused. Only the papers' methods with a given matrix get x as it is.
 
     Parameters
     ----------
@@ -46,41 +46,37 @@ def separate(
     n_sources : Q, where it is known and `mixing` is not.
     noise_var : noise variance per channel, in the units of x². None means unknown: the papers'
         methods then assume no noise, and the others estimate it.
-    refine : take `mixing` as a first guess only.
+    refine : take the matrix, given or found, as a first guess only.
     convolutive : each source reaches the sensors through several taps (sparse sources only).
     lengths : taps per source of a given convolutive `mixing`, whose columns go by source, then tap.
     allow_delays : go on with the instantaneous model although the recording has delays.
+    always_screen : screen the recording for the papers' methods too.
     progress : called with the share of the work done, by the methods that work block by block.
     **options : the method's own, such as ``order`` or ``stft``.
     """
+    _check_name(RECOVERY, method)
     x = checks.check_mixture(x)
     checks.check_noise(noise_var)
-    matrix, lengths = _given_matrix(mixing, len(x), lengths, n_sources, refine, convolutive)
+    matrix, lengths = _given_matrix(mixing, len(x), lengths, n_sources, convolutive)
     convolutive = convolutive or max(lengths, default=1) > 1
     checks.check_channels(x, matrix)
     notes: dict[str, Any] = {}
-    if method in _SCREENED:
+    if always_screen or matrix is None or method in _SCREENED:
         x, notes = screen(x, allow_delays=allow_delays or convolutive)
     if method == "auto":
         method, notes["auto"] = _choose(x, convolutive)
-    function = load(RECOVERY, method)
+    function = _load(RECOVERY, method, options)
     accepted = keywords(function)
-    _check_options(function, options)
     if refine and "refine" not in accepted:
-        raise ValueError(f"{method} cannot refine a matrix; use ar_ml or local_gaussian.")
+        raise ValueError(f"{method} cannot refine a matrix; use auto or {', '.join(IDENTIFIER)}.")
     if convolutive and "lengths" not in accepted:
         raise Declined(f"{method} cannot separate convolutive mixtures; use bernoulli_gaussian.")
     if matrix is None:
-        found = identify(
-            x,
-            method=IDENTIFIER.get(method, "auto"),
-            n_sources=n_sources,
-            convolutive=convolutive,
-            allow_delays=allow_delays or method in _SCREENED,  # checked above
-        )
+        found = _identify(x, IDENTIFIER.get(method, "auto"), n_sources, convolutive, {})
         matrix, lengths = found.mixing, found.lengths
         notes["identification"] = {"method": found.method, **found.diagnostics}
-    if max(lengths, default=1) > 1:
+    checks.check_output(len(lengths), x.shape[1])
+    if max(lengths) > 1:
         options["lengths"] = lengths
     shared = {"noise_var": noise_var, "refine": refine, "progress": progress}
     result = function(x, matrix, **options, **{k: v for k, v in shared.items() if k in accepted})
@@ -109,18 +105,25 @@ def identify(
     allow_delays : go on with the instantaneous model although the recording has delays.
     **options : the method's own, such as ``noise_var`` and ``lengths`` for "mdl".
     """
+    _check_name(IDENTIFICATION, method)
     x = checks.check_mixture(x)
+    _check_sources(n_sources)
     checks.check_channels(x, None)
-    if n_sources is not None:
-        checks.check_count("n_sources", n_sources, 1, checks.MAX_SOURCES)
     notes: dict[str, Any] = {}
     if method in _SCREENED:
         x, notes = screen(x, allow_delays=allow_delays or convolutive)
+    found = _identify(x, method, n_sources, convolutive, options)
+    return replace(found, diagnostics=found.diagnostics | notes)
+
+
+def _identify(
+    x: np.ndarray, method: str, n_sources: int | None, convolutive: bool, options: dict[str, Any]
+) -> Identification:
+    notes = {}
     if method == "auto":
         recovery, notes["auto"] = _choose(x, convolutive)
         method = IDENTIFIER[recovery]
-    function = load(IDENTIFICATION, method)
-    _check_options(function, options)
+    function = _load(IDENTIFICATION, method, options)
     if convolutive:
         if "convolutive" not in keywords(function):
             raise Declined(f"{method} cannot group taps into sources; use bernoulli_gaussian.")
@@ -146,13 +149,11 @@ def _given_matrix(
     n_channels: int,
     lengths: Sequence[int] | None,
     n_sources: int | None,
-    refine: bool,
     convolutive: bool,
 ) -> tuple[np.ndarray | None, tuple[int, ...]]:
     """The checked matrix and its taps per source, if the other arguments agree with them."""
+    _check_sources(n_sources)
     if mixing is None:
-        if refine:
-            raise ValueError("refine improves a given mixing matrix; give one, or drop refine.")
         if lengths is not None:
             raise ValueError("lengths describes a given mixing matrix; give one, or drop lengths.")
         return None, ()
@@ -170,9 +171,22 @@ def _given_matrix(
     return matrix, taps
 
 
-def _check_options(function: Callable[..., Any], options: dict[str, Any]) -> None:
+def _check_sources(n_sources: object) -> None:
+    if n_sources is not None:
+        checks.check_count("n_sources", n_sources, 1, checks.MAX_SOURCES)
+
+
+def _check_name(table: dict[str, str], method: str) -> None:
+    if method != "auto":
+        load(table, method)
+
+
+def _load(table: dict[str, str], method: str, options: dict[str, Any]) -> Callable[..., Any]:
+    """The function of `method`, if it takes `options`."""
+    function = load(table, method)
     if unknown := options.keys() - keywords(function):
         known = ", ".join(sorted(keywords(function))) or "none"
         raise ValueError(
             f"{function.__name__} has no option {min(unknown)!r}; its options are: {known}."
         )
+    return function

@@ -124,6 +124,7 @@ def _separate(recording: "Content", args: argparse.Namespace) -> "Separation":
                 convolutive=args.convolutive,
                 lengths=lengths,
                 allow_delays=args.allow_delays,
+                always_screen=True,
                 progress=lambda share: bar.update(share - bar.n),
                 **options,
             )

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 MAX_CHANNELS = 64
 MAX_SOURCES = 64
 MAX_VALUES = 1_000_000_000  # channels × samples: nearly three hours of 48 kHz stereo
+_MAX_OUTPUT = 2 * MAX_VALUES  # sources × samples
+_PARALLEL = 1e-10  # one minus the cosine
+_MAX_LEVEL = 1e30  # the methods take fourth powers and higher
 
 
 def check_size(n_channels: int, n_samples: int) -> None:
@@ -22,6 +25,15 @@ def check_size(n_channels: int, n_samples: int) -> None:
         raise ValueError(
             f"Got {n_channels} channels of {n_samples:,} samples, but the limit is "
             f"{MAX_VALUES:,} values in all; cut the recording into parts."
+        )
+
+
+def check_output(n_sources: int, n_samples: int) -> None:
+    """Refuse sources that would be too large to hold."""
+    if n_sources * n_samples > _MAX_OUTPUT:
+        raise ValueError(
+            f"{n_sources} sources of {n_samples:,} samples are past the limit of {_MAX_OUTPUT:,} "
+            "values in all; cut the recording into parts."
         )
 
 
@@ -77,12 +89,18 @@ def check_mixture(values: ArrayLike) -> np.ndarray:
         raise ValueError("The recording is mono; separation needs at least two channels.")
     if n_channels > n_samples:
         raise ValueError(
-            f"The mixture has {n_channels} channels of only {n_samples} samples; "
-            "if it is (samples, channels), transpose it."
+            f"The mixture has {n_channels} channels of only {n_samples} samples, which is too "
+            "short; if it is (samples, channels), transpose it."
         )
     check_size(n_channels, n_samples)
     x = np.ascontiguousarray(x, dtype=np.float64)
-    check_finite(x, "mixture", "channel", "sample")
+    peak = max(x.max(), -x.min())
+    if peak and not 1 / _MAX_LEVEL <= peak <= _MAX_LEVEL:
+        check_finite(x, "mixture", "channel", "sample")
+        raise ValueError(
+            f"The mixture peaks at {peak:g}; scale it to between {1 / _MAX_LEVEL:g} and "
+            f"{_MAX_LEVEL:g}."
+        )
     return x
 
 
@@ -151,7 +169,10 @@ def _channel_fault(x: np.ndarray, mixing: np.ndarray | None) -> str | None:
         for m in np.flatnonzero(~live):
             if mixing is None or mixing[m].any():
                 return f"Channel {m + 1} is constant, so it carries no signal; remove it."
-    elif (pair := _parallel_rows(x)) and (mixing is None or not _parallel_rows(mixing[pair, :])):
+        return None
+    # Rounding to 16 bits blurs a scaled copy. With more channels, near copies do no harm.
+    pair = _parallel_rows(x, 1e-6 if mixing is None and len(x) == 2 else _PARALLEL)
+    if pair and (mixing is None or not _parallel_rows(mixing[pair, :])):
         return (
             f"Channel {pair[1] + 1} is a copy of channel {pair[0] + 1}; "
             "separation needs channels that mix the sources differently."
@@ -159,11 +180,11 @@ def _channel_fault(x: np.ndarray, mixing: np.ndarray | None) -> str | None:
     return None
 
 
-def _parallel_rows(rows: np.ndarray) -> tuple[int, int] | None:
+def _parallel_rows(rows: np.ndarray, tolerance: float = _PARALLEL) -> tuple[int, int] | None:
     """The first two rows that differ by a factor alone, if there are any."""
     gram = rows @ rows.T
     norms = np.sqrt(gram.diagonal())
-    parallel = np.abs(gram) >= (1 - 1e-10) * norms[:, None] * norms
+    parallel = np.abs(gram) >= (1 - tolerance) * norms[:, None] * norms
     if np.count_nonzero(parallel) == len(rows):
         return None
     i, j = np.argwhere(np.triu(parallel, 1))[0]

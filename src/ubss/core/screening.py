@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ubss.core.checks import require_samples
-from ubss.core.delays import has_delays
+from ubss.core.delays import find_lags, has_delays
 from ubss.core.errors import Declined
 from ubss.core.offset import find_offset
 
@@ -18,13 +18,22 @@ def screen(x: np.ndarray, *, allow_delays: bool) -> tuple[np.ndarray, dict[str, 
     Only a recording that has an offset is copied.
     """
     require_samples(x, _MIN_SAMPLES, "separation")
-    if not allow_delays and has_delays(x):
-        raise Declined(
-            "The recording has delays or reverberation between its channels, so the instantaneous "
-            "model would give wrong sources; use convolutive=True (--convolutive) if they are "
-            "sparse in time, or allow_delays=True (--allow-delays) to go on regardless."
-        )
+    if not allow_delays:
+        _refuse_delays(x)
     offset = find_offset(x)
     if not offset.any():
         return x, {}
     return x - offset[:, None], {"offset": offset.tolist()}
+
+
+def _refuse_delays(x: np.ndarray) -> None:
+    lags = find_lags(x)
+    if not lags.any() and not has_delays(x):
+        return
+    m = np.abs(lags).argmax()
+    seen = f" (channel {m + 1} lags channel 1 by {lags[m]} samples)" if abs(lags[m]) > 1 else ""
+    raise Declined(
+        f"The recording has delays or reverberation between its channels{seen}, so the "
+        "instantaneous model would give wrong sources; use convolutive=True if they are sparse "
+        "in time, or allow_delays=True to go on regardless."
+    )

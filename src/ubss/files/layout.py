@@ -17,6 +17,7 @@ _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+−]?\d+)?", re.ASCI
 _STAMP = re.compile(r".*\d:\d\d.*|\d{1,4}([-/.])\w{1,3}\1\d{1,4}")
 # Cells that stand where a number should: gaps, spreadsheet errors, numbers with units or brackets.
 _SPOILT = re.compile(r"[-+]?(nan?|n/a|null|none|inf(inity)?|\?|-)|#[A-Z/0]+[!?]?|\W?\d.*", re.I)
+_NAME = re.compile(r"-|#\d+|\d+ ?[A-Za-z]+")  # no unit, or a name such as #1 or 2R
 _LONE_DECIMAL_COMMA = re.compile(r"-?\d+,\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-−]?[1-9]\d{0,2}[.,]\d{3}")
 # The kinds of cell
@@ -75,7 +76,7 @@ def open_text(path: Path) -> IO[str]:
 
 def holds_data(cells: list[str]) -> bool:
     """Whether a row is neither empty nor a comment."""
-    return bool(cells) and (not cells[0].startswith(("#", "%")) or _kind(cells[0]) == SPOILT)
+    return bool(cells) and (not cells[0].startswith(("#", "%")) or kind_of(cells[0]) == SPOILT)
 
 
 def find_layout(path: Path) -> Layout:
@@ -86,7 +87,7 @@ def find_layout(path: Path) -> Layout:
     if cut:  # long lines end in mid-cell, each at another column
         width = min(len(rows[r]) for r in cut) - 1
         rows = [row[:width] for row in rows]
-    shapes = ["".join(map(_kind, row)) if holds_data(row) else "" for row in rows]
+    shapes = ["".join(map(kind_of, row)) if holds_data(row) else "" for row in rows]
     weights: Counter[str] = Counter()
     for r, shape in enumerate(shapes):
         weights[shape] += shape.count(NUMBER) * (1 + r / len(rows))  # ties go to the later rows
@@ -138,7 +139,8 @@ def _separator(lines: list[str]) -> str:
     return separator if separator and separator in text else " "
 
 
-def _kind(cell: str) -> str:
+def kind_of(cell: str) -> str:
+    """NUMBER, STAMP (a date or time of day), SPOILT, WORD or BLANK."""
     for kind, pattern in ((NUMBER, _NUMBER), (STAMP, _STAMP), (SPOILT, _SPOILT)):
         if pattern.fullmatch(cell):
             return kind
@@ -151,18 +153,20 @@ def _first_row(rows: list[list[str]], shapes: list[str], kinds: str, body: list[
     if _counts(rows[start]) and not all(cell.lstrip("-").isdigit() for cell in body[-1]):
         # Columns named 0, 1, 2 … above fractions. A matrix is too small to tell.
         return start + (len(body) > 2 * len(kinds) + 16)
-    while start:
-        row, shape = rows[start - 1], shapes[start - 1]
-        numbers = [own for own, usual in zip(shape, kinds, strict=False) if usual == NUMBER]
-        damaged = NUMBER in numbers or (SPOILT in numbers and WORD not in numbers)
-        if not damaged or row[0].endswith((":", "=")) or _counts(row[1:]):
-            break
-        if WORD in shape and len(shape) != len(kinds):  # a title with a number in it
-            break
-        if NUMBER not in numbers and any(re.search(r"\d", cell) for cell in row if "#" not in cell):
-            break  # names such as 1L and 2R
+    while start and _is_damaged_data(rows[start - 1], shapes[start - 1], kinds):
         start -= 1
     return start
+
+
+def _is_damaged_data(row: list[str], shape: str, kinds: str) -> bool:
+    """Whether a row just above the data belongs to them, and is no title, setting or header."""
+    numeric = [c for c, kind in enumerate(kinds[: len(shape)]) if kind == NUMBER]
+    found = {shape[c] for c in numeric}
+    if NUMBER not in found:
+        return found - {BLANK} == {SPOILT} and not any(_NAME.fullmatch(row[c]) for c in numeric)
+    # A stray quote is the end of a cell with a line break in it.
+    is_title = WORD in shape and len(shape) != len(kinds) and '"' not in "".join(row)
+    return not (is_title or row[0].endswith((":", "=")) or _counts(row[1:]))
 
 
 def _counts(cells: list[str]) -> bool:
@@ -184,7 +188,7 @@ def _decimal_mark(body: list[list[str]]) -> str:
     """The mark that most numbers use, unless it may as well set off thousands."""
     marks: Counter[str] = Counter()
     for c, column in enumerate(zip(*body, strict=True)):
-        marked = [cell for cell in column if _kind(cell) == NUMBER and re.search("[.,]", cell)]
+        marked = [cell for cell in column if kind_of(cell) == NUMBER and re.search("[.,]", cell)]
         marks.update("," if "," in cell else "." for cell in marked)
         if len(column) >= len(marked) + 3 >= 8 and all(map(_GROUPED.fullmatch, marked)):
             raise ValueError(

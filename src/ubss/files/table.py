@@ -16,10 +16,13 @@ from ubss.files.layout import (
     BLANK,
     NUMBER,
     SPOILT,
+    STAMP,
+    WORD,
     Dialect,
     Layout,
     find_layout,
     holds_data,
+    kind_of,
     open_text,
 )
 
@@ -66,6 +69,7 @@ def read_columns(path: Path, layout: Layout, kept: Sequence[int]) -> np.ndarray:
             blocks.append(_walk(text, layout, kept, row) if block is None else block)
             n_samples += blocks[-1].shape[1]
             checks.check_size(len(kept), n_samples)
+            _check_last_row(text, layout, row)
             row += text.count("\n")
     return np.hstack(blocks)
 
@@ -85,6 +89,17 @@ def write_table(path: Path, names: Sequence[str], columns: np.ndarray) -> None:
 def _skip(file: IO[str], n_lines: int) -> None:
     for _ in islice(file, n_lines):
         pass
+
+
+def _check_last_row(text: str, layout: Layout, first_row: int) -> None:
+    """Refuse a row of totals, whose label is in a column of dates that is not otherwise read."""
+    text = text.rstrip()
+    cells = layout.dialect.split(text[text.rfind("\n") + 1 :])
+    if layout.kinds[0] == STAMP and holds_data(cells) and kind_of(cells[0]) == WORD:
+        row = first_row + text.count("\n")
+        raise ValueError(
+            f"Row {row}, column 1 holds {cells[0][:40]!r}, not a time; remove that row."
+        )
 
 
 def _parse(text: str, dialect: Dialect, width: int, kept: Sequence[int]) -> np.ndarray | None:
