@@ -16,20 +16,22 @@ from ubss.signals.speech import load_corpus, speech_sources
 Pair = tuple[np.ndarray, np.ndarray]
 
 
-def make(rng: np.random.Generator, kind: str, n_sources: int, n_samples: int) -> Pair:
+def degrade(rng: np.random.Generator, reference: np.ndarray) -> Pair:
     """References of unit power, and estimates with about 15 dB each of interference and noise."""
-    if kind == "speech":
-        reference = speech_sources(rng, load_corpus(None), n_sources)
-    else:
-        reference = ar_sources(rng, n_sources, n_samples)[0]
-        reference /= reference.std(axis=1, keepdims=True)
-    leak = np.eye(n_sources) + rng.normal(0, 0.18 / np.sqrt(n_sources), (n_sources, n_sources))
+    reference, count = reference / reference.std(axis=1, keepdims=True), len(reference)
+    leak = np.eye(count) + rng.normal(0, 0.18 / np.sqrt(count), (count, count))
     return reference, leak @ reference + rng.normal(0, 0.18, reference.shape)
 
 
-def ours(pair: Pair, taps: int) -> tuple[np.ndarray, ...]:
+def make(rng: np.random.Generator, kind: str, n_sources: int, n_samples: int) -> Pair:
+    if kind == "speech":
+        return degrade(rng, speech_sources(rng, load_corpus(None), n_sources))
+    return degrade(rng, ar_sources(rng, n_sources, n_samples)[0])
+
+
+def ours(pair: Pair, taps: int, permute: bool = True) -> tuple[np.ndarray, ...]:
     # fast_bss_eval runs only with its permutation search, so ours searches too.
-    scores = ubss.bss_eval(*pair, filter_length=taps, permute=True)
+    scores = ubss.bss_eval(*pair, filter_length=taps, permute=permute)
     return scores.sdr, scores.sir, scores.sar
 
 
@@ -62,22 +64,22 @@ def agree(_: Pair, found: tuple[np.ndarray, ...], other: tuple[np.ndarray, ...])
 
 
 def cases() -> Iterator[Case]:
-    sizes = [
-        ("AR", 2, 2000),
-        ("AR", 5, 5000),
-        ("speech", 5, 32_000),
-        ("speech", 10, 32_000),
-        ("AR", 3, 1_920_000),
-    ]
-    for taps in (512, 1):
-        for kind, n_sources, n_samples in sizes:
+    small, paper, speech = ("AR", 2, 512), ("AR", 5, 5000), ("speech", 5, 32_000)
+    long = ("AR", 3, 1_920_000)
+    sizes = {
+        512: [("AR", 2, 2000), paper, speech, ("speech", 10, 32_000), long],
+        32: [paper, speech],
+        1: [small, paper, speech, ("speech", 20, 32_000), long],
+    }
+    for taps, shapes in sizes.items():
+        for kind, n_sources, n_samples in shapes:
             peers = {"fast_bss_eval": partial(fast, taps=taps)}
             if taps == 1:
-                peers = {"plain numpy": plain} | peers
-            elif n_sources <= 5:
+                peers["plain numpy"] = plain
+            elif taps == 512 and n_sources <= 5:
                 peers["mir_eval"] = mir
             yield Case(
-                f"`bss_eval`, {'512 taps' if taps > 1 else 'gain only'}",
+                f"`bss_eval`, {f'{taps} taps' if taps > 1 else 'gain only'}",
                 f"{n_sources}×{n_samples:,} {kind}",
                 partial(make, kind=kind, n_sources=n_sources, n_samples=n_samples),
                 partial(ours, taps=taps),

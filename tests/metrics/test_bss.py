@@ -87,7 +87,10 @@ def test_a_gram_matrix_singular_to_rounding_stays_near_the_definition(rng):
     reference = low_pass(rng, 8, 4000)
     estimate = degrade(rng, reference)
     found = table(ubss.bss_eval(reference, estimate, filter_length=128))
-    assert_allclose(found, by_definition(reference, estimate, 128), rtol=0, atol=0.5)
+    expected = by_definition(reference, estimate, 128)
+    assert_allclose(found[0], expected[0], rtol=0, atol=1e-6)
+    # Directions under 1e-8 of the strongest are lost in a Gram matrix; their noise is an artifact.
+    assert_allclose(found, expected, rtol=0, atol=1)
 
 
 def test_rounding_to_single_precision_scores_as_in_mir_eval(rng):

@@ -5,9 +5,11 @@ reference; interference, which filters make from the other references; and artif
 Only their energies are needed, and those follow from correlations.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # loads scipy.optimize, which is slow to import, on first use
 from numpy.typing import ArrayLike
 
 from ubss.core import checks
@@ -76,7 +78,7 @@ class Scorer:
         self._joint = Lattice(lagged)
         filtered = range(n_sources if length > 1 else 0)
         self._alone = [Lattice(lagged[q : q + 1, :, q : q + 1]) for q in filtered]
-        self._norms = np.sqrt([[power or 1.0] for power in powers])
+        self._norms = np.array([power**0.5 or 1.0 for power in powers])[:, None]
 
     def score(self, estimate: ArrayLike, permute: bool = False) -> Scores:
         """Score estimates (Q, N) as `bss_eval` does."""
@@ -137,6 +139,7 @@ class Scorer:
             )
 
 
+@np.errstate(over="ignore")
 def _check_sources(
     values: ArrayLike, name: str, shape: tuple[int, ...] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -155,8 +158,7 @@ def _check_sources(
             f"{most} can be scored; if it is (samples, sources), transpose it."
         )
     sources = np.ascontiguousarray(sources, dtype=np.float64)
-    with np.errstate(over="ignore"):
-        energy = np.vecdot(sources, sources)
+    energy = np.vecdot(sources, sources)
     if not sum(energy.tolist()) < np.inf:
         checks.check_finite(sources, name, "source", "sample")
         raise ValueError(f"The energy of the {name} overflows; scale it down.")
@@ -167,12 +169,10 @@ def _match(
     power: np.ndarray, energy: np.ndarray, target: np.ndarray, explained: np.ndarray
 ) -> np.ndarray:
     """The estimate (Q,) for each reference. Silent references take what is left."""
-    from scipy.optimize import linear_sum_assignment  # slow to import, and sweeps do not permute
-
     # The estimate of a silent reference is mostly artifacts. SIR overlooks those, and SDR does not.
     merit = np.empty(target.shape)
     _merit(target, explained if all(power.tolist()) else energy, merit)
-    return linear_sum_assignment(merit, maximize=True)[1]
+    return scipy.optimize.linear_sum_assignment(merit, True)[1]
 
 
 @kernel
@@ -215,4 +215,4 @@ def _decibels(above: float, whole: float, part: float) -> float:
         return -LIMIT_DB
     if not whole - part > _ROUNDING * whole:
         return LIMIT_DB
-    return min(max(10 * np.log10(above / (whole - part)), -LIMIT_DB), LIMIT_DB)
+    return min(max(10 * math.log10(above / (whole - part)), -LIMIT_DB), LIMIT_DB)

@@ -9,6 +9,8 @@ A stage of Q×Q gains, as in Levinson's recursion, fails on references that are 
 Rows carry a weight in place of a normalisation, so a rotation is two multiply-adds.
 """
 
+import math
+
 import numpy as np
 
 from ubss.core.jit import kernel
@@ -79,8 +81,9 @@ def _factor(
                     back[i] /= shrink
                     fore[j] *= shrink
                     _rotate(u, v, gain, ratio / shrink)
-            scales[k, i] = np.sqrt(back[i])
-            if not (scales[k, i] * u[i]) ** 2 > least[i]:
+            scales[k, i] = math.sqrt(back[i])
+            pivot = scales[k, i] * u[i]
+            if not pivot * pivot > least[i]:
                 return False
     return True
 
@@ -108,7 +111,8 @@ def _analyse(
                 for j in range(n):
                     _rotate(u, forward[j], gains[k, i, j, 0], gains[k, i, j, 1])
             for e in range(count):
-                energies[e] += (scales[k, i] * u[e]) ** 2
+                coordinate = scales[k, i] * u[e]
+                energies[e] += coordinate * coordinate
 
 
 @kernel

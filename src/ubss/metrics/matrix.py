@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # loads scipy.optimize, which is slow to import, on first use
 from numpy.typing import ArrayLike
 
 from ubss.core import checks
@@ -82,10 +83,8 @@ def _check_matrices(true: ArrayLike, estimate: ArrayLike) -> tuple[np.ndarray, n
 
 def _match_columns(true: np.ndarray, estimate: np.ndarray) -> tuple[np.ndarray, ...]:
     """Paired columns and their signs. Each pair takes 2|hᵀĥ| off the error ‖H‖² + ‖Ĥ‖²."""
-    from scipy.optimize import linear_sum_assignment  # slow to import; most sweeps do without
-
     inner = true.T @ estimate
-    rows, columns = linear_sum_assignment(np.abs(inner), maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(np.abs(inner), maximize=True)
     return rows, columns, np.copysign(1, inner[rows, columns])
 
 
