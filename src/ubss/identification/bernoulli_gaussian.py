@@ -5,16 +5,16 @@ docs/bernoulli-gaussian.md describes the model and the search.
 
 import numpy as np
 
-from ubss.core.errors import Declined
+from ubss.core.errors import CountUnsettled, Declined
 from ubss.core.results import Identification
-from ubss.identification.bernoulli_gaussian_fit import fit
+from ubss.identification.bernoulli_gaussian_fit import Fit, fit
 from ubss.identification.bernoulli_gaussian_model import (
     MAX_COLUMNS,
     Model,
     products,
     require_columns,
 )
-from ubss.identification.bernoulli_gaussian_moves import first_model
+from ubss.identification.bernoulli_gaussian_moves import first_model, kurtosis
 from ubss.identification.bernoulli_gaussian_posterior import posterior_mean
 from ubss.identification.bernoulli_gaussian_samples import (
     FEW,
@@ -24,6 +24,7 @@ from ubss.identification.bernoulli_gaussian_samples import (
     ROUGH,
     Samples,
     live_excerpt,
+    quieter,
 )
 from ubss.identification.bernoulli_gaussian_search import Search
 from ubss.identification.bernoulli_gaussian_taps import link_taps
@@ -83,16 +84,32 @@ def _select(samples: Samples, least: int, most: int | None) -> Model:
     reach = (most or MAX_COLUMNS) + 1
     search = Search(samples.draw(FEW, ROUGH), reach)
     model = search.explore(first_model(search.x)).model
+    added = ROUGH
     if np.exp(model.log_noise).mean() < 1.5 * ROUGH:
-        model = Search(samples.draw(FEW, FINE), reach).explore(model).model
+        model = Search(samples.draw(FEW, FINE), reach).explore(quieter(model, ROUGH, FINE)).model
+        added = FINE
     require_columns(most or len(model))
     search = Search(samples.draw(MANY, FLOOR), reach)
-    best = search.settle(model)
+    best = search.settle(quieter(model, added, FLOOR))
     if search.merit(best) < search.gaussian_merit():
         raise Declined(
             "The sources are not sparse in time, or are lost in noise; use method second_order "
             "for coloured sources, or single_source for speech and music."
         )
-    require_columns(most or len(best.model))
+    if most is None:
+        _require_countable(best, search.x)
     model = search.resize(best, least, most or MAX_COLUMNS).model
     return fit(model, products(samples.draw(10 * MANY, FLOOR)), tolerance=0.02).model
+
+
+def _require_countable(best: Fit, x: np.ndarray) -> None:
+    """Refuse a count that rests on a model which the samples x (M, N) contradict."""
+    require_columns(len(best.model))
+    ratio, error = kurtosis(best, x)
+    if ratio + 2 * error < 0.55:  # uniform amplitudes give 0.65, and are counted correctly
+        reason = "have nearly constant magnitudes, so that their sums look like further sources"
+    elif np.median(best.model.activity) > 0.8:
+        reason = "are active nearly all the time"
+    else:
+        return
+    raise CountUnsettled(f"The sources cannot be counted, as they {reason}; give n_sources.")

@@ -25,11 +25,10 @@ class Fit:
 def free_directions(model: Model) -> np.ndarray:
     """The directions (P, U) in which the parameters of `model` may move."""
     d, m = model.columns.shape
-    size = d * m + d + m + 2
-    owner = np.arange(size)
     if model.tied:
-        owner[d * m :] = d * m + np.repeat([0, 1, 2, 3], [d, m, 1, 1])
-    return np.eye(owner[-1] + 1)[owner, : None if model.heavy else -2]
+        owner = np.append(np.arange(d * m), d * m + np.repeat([0, 1, 2], [d, m, 3]))
+        return np.eye(d * m + 3)[owner, :-1]
+    return np.eye(d * m + d + m + 3)[:, : None if model.heavy else -2]
 
 
 def fit(
@@ -48,7 +47,7 @@ def fit(
     basis = free_directions(model) if basis is None else basis
     states, (d, m) = model.states, model.columns.shape
     # A weak prior holds the parameters that the samples leave open.
-    sizes = [d * m, d, m, 2]
+    sizes = [d * m, d, m, 3]
     centre = np.repeat([0, -1.4, -5, 0], sizes)
     centre[-2:] = TAILS
     precision = np.repeat([0.01, 0.25, 0.02, 1], sizes)
@@ -72,7 +71,7 @@ def fit(
             inverse = np.linalg.inv(basis.T @ curvature @ basis)
         step = inverse @ gradient
         forecast = step @ gradient / 2
-        if forecast < tolerance or (count > 2 and likelihood + _HOPE * forecast + 2 < goal):
+        if forecast < tolerance or likelihood + _HOPE * forecast + 2 + 50 / 3**count < goal:
             break
         step *= _trusted_share(vector, basis @ step, d, m)
         for _ in range(6):

@@ -31,21 +31,24 @@ class Model:
     odds : (D,) log-odds that each column is active.
     log_noise : (M,) log-variance of each sensor's noise.
     tails : logits of the share of active samples that are loud, and of their share of the energy.
+    pauses : log of the factor by which silence is more common than independence would make it.
     heavy : active samples are quiet or loud, as `tails` says. Otherwise they are Gaussian.
-    tied : the paper's model, with one sparsity and one noise variance.
+    tied : the paper's model, with one sparsity, one noise variance and no pauses.
     """
 
     columns: np.ndarray
     odds: np.ndarray
     log_noise: np.ndarray
     tails: np.ndarray
+    pauses: float = 0.0
     heavy: bool = False
     tied: bool = False
 
     @property
     def activity(self) -> np.ndarray:
         """The probability (D,) that each column is active, 1 − p."""
-        return 1 / (1 + np.exp(-self.odds))
+        active = 1 / (1 + np.exp(-self.odds))
+        return active / (1 + np.prod(1 - active) * np.expm1(self.pauses))
 
     @property
     def states(self) -> np.ndarray:
@@ -56,8 +59,9 @@ class Model:
         return len(self.columns)
 
     def vector(self) -> np.ndarray:
-        """All parameters (P,), in the order of the fields."""
-        return np.concatenate([self.columns.ravel(), self.odds, self.log_noise, self.tails])
+        """All parameters (P,): columns, odds, noise, pauses and tails."""
+        parts = self.columns.ravel(), self.odds, self.log_noise, [self.pauses], self.tails
+        return np.concatenate(parts)
 
     def at(self, vector: np.ndarray) -> "Model":
         """The same kind of model with the parameters `vector`."""
@@ -66,7 +70,8 @@ class Model:
             self,
             columns=vector[: d * m].reshape(d, m),
             odds=vector[d * m : d * m + d],
-            log_noise=vector[d * m + d : -2],
+            log_noise=vector[d * m + d : -3],
+            pauses=vector[-3],
             tails=vector[-2:],
         )
 
@@ -102,7 +107,7 @@ def tabulate(vector: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.nda
     Row k times the features is log(weight × density) of component k, less M/2 log 2π.
     """
     k, d = states.shape
-    m = (len(vector) - 2 - d) // (d + 1)
+    m = (len(vector) - 3 - d) // (d + 1)
     table = np.zeros((k, _n_features(m)))
     slopes = np.zeros((len(vector), *table.shape))
     _add_weights(vector, states, d * m, table, slopes)
@@ -172,6 +177,13 @@ def _add_weights(
         table[-1, 0] = np.log(rest)
         for j in range(d):
             slopes[first + j, -1, 0] /= rest
+    silent, boost = np.exp(table[0, 0]), np.exp(vector[-3])
+    total = 1 + silent * (boost - 1)
+    for k in range(n_components):
+        table[k, 0] += vector[-3] * (k == 0) - np.log(total)
+        slopes[-3, k, 0] = (k == 0) - silent * boost / total
+        for j in range(d):
+            slopes[first + j, k, 0] += activity[j] * (1 - 1 / total)
 
 
 @kernel

@@ -84,18 +84,19 @@ def without(model: Model, j: int) -> Model:
 
 def tied(model: Model) -> Model:
     """`model` with the one sparsity, one noise variance and Gaussian amplitudes of the paper."""
-    odds = np.full_like(model.odds, np.median(model.odds))
+    odds = np.full(len(model), -np.log(1 / np.median(model.activity) - 1))
     log_noise = np.full_like(model.log_noise, model.log_noise.mean())
     return Model(model.columns, odds, log_noise, TAILS, tied=True)
 
 
-def has_heavy_tails(found: Fit, x: np.ndarray) -> bool:
-    """Whether Mardia's kurtosis of x (M, N) is a standard error above that of the model."""
+def kurtosis(found: Fit, x: np.ndarray) -> tuple[float, float]:
+    """Mardia's kurtosis of x (M, N) over that of the model, and the standard error of this."""
     whitening = np.linalg.inv(x @ x.T)
     fourth = np.einsum("mn,mn->n", x, whitening @ x) ** 2
     white = whitening @ found.model.covariances()[1]
     expected = np.einsum("kaa->k", white) ** 2 + 2 * np.einsum("kab,kba->k", white, white)
-    return fourth.sum() > found.moments[:, 0] @ expected + fourth.std() * np.sqrt(len(fourth))
+    total = found.moments[:, 0] @ expected
+    return fourth.sum() / total, fourth.std() * np.sqrt(len(fourth)) / total
 
 
 def closest_pair(model: Model) -> tuple[int, int]:

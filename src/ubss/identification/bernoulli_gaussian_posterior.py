@@ -75,17 +75,16 @@ def _exp(x: float) -> float:
 
 
 @kernel
-def _combine(row: np.ndarray, features: np.ndarray, start: int, out: np.ndarray) -> None:
-    """Set `out` to `row` times the features from sample `start` on."""
-    for f in range(1, len(row), 3):
+def _combine(table: np.ndarray, features: np.ndarray, start: int, work: np.ndarray) -> int:
+    """Set `work` (K, block) to `table` times the features from `start` on. Returns their number."""
+    size = min(_BLOCK, features.shape[1] - start)
+    for f in range(1, len(features), 3):
         a, b, c = features[f, start:], features[f + 1, start:], features[f + 2, start:]
-        constant, u, v, w = row[0], row[f], row[f + 1], row[f + 2]
-        if f == 1:
-            for n in range(len(out)):
-                out[n] = constant + u * a[n] + v * b[n] + w * c[n]
-        else:
-            for n in range(len(out)):
-                out[n] += u * a[n] + v * b[n] + w * c[n]
+        for k in range(len(table)):
+            constant, u, v, w = table[k, 0], table[k, f], table[k, f + 1], table[k, f + 2]
+            for n in range(size):
+                work[k, n] = (constant if f == 1 else work[k, n]) + u * a[n] + v * b[n] + w * c[n]
+    return size
 
 
 @kernel
@@ -96,32 +95,29 @@ def _expect(
     work, top, scale = np.empty((len(table), _BLOCK)), np.empty(_BLOCK), np.empty(_BLOCK)
     total = 0.0
     for start in range(0, features.shape[1], _BLOCK):
-        size = min(_BLOCK, features.shape[1] - start)
+        size = _combine(table, features, start, work)
         for n in range(size):
             top[n], scale[n] = -np.inf, 0.0
         for k in range(len(table)):
-            row = work[k, :size]
-            _combine(table[k], features, start, row)
             for n in range(size):
-                top[n] = row[n] if row[n] > top[n] else top[n]
+                top[n] = work[k, n] if work[k, n] > top[n] else top[n]
         for k in range(len(table)):
-            row = work[k]
             for n in range(size):
-                row[n] = _exp(row[n] - top[n])
-                scale[n] += row[n]
+                term = _exp(work[k, n] - top[n])
+                work[k, n] = term
+                scale[n] += term
         product = 1.0
         for n in range(size):
             total += top[n]
             product *= scale[n] / 32  # centred, so that a block neither under- nor overflows
             scale[n] = 1 / scale[n]
         total += np.log(product) + size * np.log(32)
-        for k in range(len(moments)):
-            row = work[k]
-            for f in range(1, len(features), 3):
-                a, b, c = features[f, start:], features[f + 1, start:], features[f + 2, start:]
+        for f in range(1, len(features), 3):
+            a, b, c = features[f, start:], features[f + 1, start:], features[f + 2, start:]
+            for k in range(len(moments)):
                 count = u = v = w = 0.0
                 for n in range(size):
-                    weight = row[n] * scale[n]
+                    weight = work[k, n] * scale[n]
                     count += weight
                     u += weight * a[n]
                     v += weight * b[n]
@@ -130,13 +126,10 @@ def _expect(
                 moments[k, f] += u
                 moments[k, f + 1] += v
                 moments[k, f + 2] += w
-        if len(posterior):
-            for k in range(len(table)):
-                row, out = work[k], posterior[k, start:]
-                for n in range(size):
-                    out[n] = row[n] * scale[n]
+        for k in range(len(posterior)):
+            out = posterior[k, start:]
             for n in range(size):
-                posterior[-1, start + n] = top[n] - np.log(scale[n])
+                out[n] = work[k, n] * scale[n] if k < len(table) else top[n] - np.log(scale[n])
     return total
 
 
@@ -144,16 +137,14 @@ def _expect(
 def _sum_ratios(
     rivals: np.ndarray, features: np.ndarray, log_density: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Add Σ(r − 1) and Σ(r − 1)² to `sums` (2, C), where r is a rival's density over the model's."""
-    work = np.empty(_BLOCK)
+    """Add Σ(r − 1) and Σ(r − 1)² to `sums` (2, C), for r the rivals' density over the model's."""
+    work = np.empty((len(rivals), _BLOCK))
     for start in range(0, features.shape[1], _BLOCK):
-        base = log_density[start : start + _BLOCK]
-        row = work[: len(base)]
+        size, base = _combine(rivals, features, start, work), log_density[start:]
         for c in range(len(rivals)):
-            _combine(rivals[c], features, start, row)
             first = second = 0.0
-            for n in range(len(row)):
-                gap = row[n] - base[n]
+            for n in range(size):
+                gap = work[c, n] - base[n]
                 surplus = _exp(gap if gap < 6 else 6.0) - 1
                 first += surplus
                 second += surplus * surplus

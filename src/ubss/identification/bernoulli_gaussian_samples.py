@@ -4,9 +4,12 @@ Without noise the likelihood is unbounded, and with very little its peaks are to
 Added noise keeps the model exact, and is lowered from stage to stage.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ubss.core.checks import require_samples
+from ubss.identification.bernoulli_gaussian_model import Model
 
 ROUGH, FINE, FLOOR = 5e-3, 6e-5, 1e-6  # variances of the added noise
 FEW, MANY = 1200, 12_000  # samples with a source active
@@ -29,7 +32,16 @@ def live_excerpt(x: np.ndarray) -> np.ndarray:
         raise ValueError(
             "The recording has fewer than 10 samples that are not zero; give a longer one."
         )
-    return x.compress(energy < 16 * tenth, axis=1)
+    x = x.compress(energy < 16 * tenth, axis=1)
+    # Rounding to integers is a noise that silent samples lack, until noise of one step covers it.
+    step = min(np.abs(x[x != 0]).min(), np.sqrt(ROUGH * np.mean(x**2)))
+    return x + step * np.random.default_rng(0xD17E2).standard_normal(x.shape)
+
+
+def quieter(model: Model, before: float, after: float) -> Model:
+    """`model` for samples whose added noise has fallen from `before` to `after`."""
+    own = np.maximum(np.exp(model.log_noise) - before, before / 30)
+    return replace(model, log_noise=np.log(own + after))
 
 
 class Samples:

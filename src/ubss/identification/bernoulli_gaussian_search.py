@@ -12,7 +12,9 @@ from ubss.identification.bernoulli_gaussian_posterior import expect
 
 _MAX_MOVES = 30
 _UNTIED = 10.0  # nats, for leaving the paper's model
+_HEAVY_COLUMN = 10.0  # nats more for a column, as two levels only approximate heavy tails
 _DISTINCT = 8.0  # nats by which the samples must prefer one angle between two columns to another
+_PROMISING = 2.0  # the same while exploring
 _RESOLVED = 5.0  # degrees
 
 
@@ -26,7 +28,7 @@ class Search:
         """Add and remove columns while that shortens the description."""
         best = fit(model, self.features)
         for _ in range(_MAX_MOVES):
-            if not (found := self._grow(best) or self._shrink(best)):
+            if not (found := self._grow(best, _PROMISING) or self._shrink(best, _PROMISING)):
                 break
             best = found
         return best
@@ -34,10 +36,12 @@ class Search:
     def settle(self, model: Model) -> Fit:
         """As `explore`, and also choose between the paper's model and the wider ones."""
         best = fit(model, self.features)
-        best = self._tie(best, best.model) or best
+        # The paper's model has more power, but traps the search where it does not fit yet.
+        paper = self._tie(best, best.model)
+        if paper and paper.likelihood > best.likelihood - len(model) - 2:
+            best = paper
         for _ in range(_MAX_MOVES):
-            found = self._heavier(best) or self._grow(best) or self._shrink(best)
-            if not (found := found or self._retie(best)):
+            if not (found := self._widen(best) or self._shrink(best) or self._retie(best)):
                 break
             best = found
         return best
@@ -64,29 +68,34 @@ class Search:
         n_parameters = free_directions(model).shape[1]
         return n_parameters / 2 * np.log(self.x.shape[1]) + _UNTIED * (not model.tied)
 
-    def _better(self, best: Fit, start: Model) -> Fit | None:
+    def _better(self, best: Fit, start: Model, margin: float = 0) -> Fit | None:
         """The fit from `start`, if it describes the samples more briefly than `best`."""
-        goal = self.merit(best) + self._penalty(start) + 1
+        goal = self.merit(best) + self._penalty(start) + margin + 1
+        goal += _HEAVY_COLUMN * start.heavy * (len(start) - len(best.model))
         found = fit(start, self.features, goal=goal)
         return found if found.likelihood > goal else None
 
-    def _grow(self, best: Fit) -> Fit | None:
+    def _grow(self, best: Fit, distinct: float = _DISTINCT) -> Fit | None:
         if len(best.model) < self.most:
             for start in self._larger(best):
-                if (found := self._better(best, start)) and not self._has_twins(found):
+                if (found := self._better(best, start)) and not self._has_twins(found, distinct):
                     return found
         return None
 
-    def _shrink(self, best: Fit) -> Fit | None:
+    def _shrink(self, best: Fit, distinct: float = _DISTINCT) -> Fit | None:
         model = best.model
-        if self._has_twins(best):
+        if self._has_twins(best, distinct):
             return fit(moves.without(model, moves.closest_pair(model)[0]), self.features)
         return self._better(best, self._smaller(model)) if len(model) > 1 else None
 
-    def _heavier(self, best: Fit) -> Fit | None:
-        if best.model.heavy or not moves.has_heavy_tails(best, self.x):
-            return None
-        return self._better(best, replace(best.model, heavy=True, tied=False))
+    def _widen(self, best: Fit) -> Fit | None:
+        """Add a column or heavy tails. Each can mimic the other; tails cost more time."""
+        grown = self._grow(best)
+        ratio, error = moves.kurtosis(best, self.x)
+        if best.model.heavy or ratio < 1 + error:
+            return grown
+        margin = 2 * (self.merit(grown) - self.merit(best)) if grown else 0
+        return self._better(best, replace(best.model, heavy=True, tied=False), margin) or grown
 
     def _tie(self, best: Fit, model: Model) -> Fit | None:
         found = self._better(best, moves.tied(model))
@@ -110,7 +119,7 @@ class Search:
     def _smaller(self, model: Model) -> Model:
         return max((moves.without(model, j) for j in range(len(model))), key=self._likelihood)
 
-    def _has_twins(self, found: Fit) -> bool:
+    def _has_twins(self, found: Fit, distinct: float = _DISTINCT) -> bool:
         """Whether two columns stand for one source, whose amplitudes or sparsity fit badly.
 
         They do if they may be parallel. The paper's model also counts by activity, so under it
@@ -120,7 +129,7 @@ class Search:
         if len(model) == 1:
             return False
         parallel = self._likelihood(moves.at_angle(model, 0))
-        if parallel < found.likelihood - _DISTINCT:
+        if parallel < found.likelihood - distinct:
             return False
         return not model.tied or (
             self._likelihood(moves.at_angle(model, _RESOLVED)) < parallel - _DISTINCT

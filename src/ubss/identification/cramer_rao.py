@@ -21,7 +21,7 @@ def cramer_rao(mixing: ArrayLike, sparsity: ArrayLike, noise_var: float, n_sampl
     """The least mean of ‖Ĥ − H‖² / ‖H‖², as a ratio, for an unbiased estimate of `mixing` (M, D).
 
     The noise variance and the sparsity count as unknown: one value of each or, if the sparsities
-    differ, one per sensor and column. Samples count as independent, so for a convolutive mixture
+    differ, those of the wider `Model`. Samples count as independent, so for a convolutive mixture
     the bound is only indicative. The Fisher information is a mean over fixed random draws, good
     to about 0.1 dB.
     """

@@ -75,7 +75,7 @@ def _fit(samples: Samples, mixing: np.ndarray, noise_var: float | None, refine: 
     model = Model(units * np.sqrt(3 * m / d), np.full(d, -1.0), np.full(m, np.log(0.02)), TAILS)
     basis = free_directions(model)
     if noise_var is not None:
-        basis = basis[:, :-m]
+        basis = np.delete(basis, d * m + d + np.arange(m), axis=1)
     if not refine:
         stretches = basis[:, : d * m].reshape(-1, d, m)
         basis = np.hstack([np.einsum("pdm,dm->pd", stretches, units), basis[:, d * m :]])

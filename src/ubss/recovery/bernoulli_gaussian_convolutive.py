@@ -6,6 +6,7 @@ noise, sparsities and variances are learnt on the way, by EM.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def deconvolve(
     size = min(_MAX_BLOCK, max(4 * _MARGIN, _BLOCK_VALUES // (q * q * longest)))
     edges = np.linspace(0, n, 2 + n // size).astype(int)
     # The loudest block goes first, and is the one that refines the matrix.
-    spans = sorted(zip(edges, edges[1:], strict=False), key=lambda e: -np.sum(x[:, slice(*e)] ** 2))
+    spans = sorted(pairwise(edges), key=lambda e: -np.sum(x[:, slice(*e)] ** 2))
     sources, diagnostics = np.zeros((q, n)), {}
     for done, (start, stop) in enumerate(spans):
         first = max(start - _MARGIN, 0)
