@@ -14,6 +14,7 @@ from ubss.identification import whittle
 from ubss.identification.bands import Bands
 
 MIN_SAMPLES = 32
+BANDS_PER_LAG = 4  # enough for a rough fit
 _MAX_ENTRIES = 512  # of a matrix that is estimated; a step costs their cube
 _MAX_STATES = 512  # sources × order; a step of the smoother costs its square
 _MAX_SPAN = 32
@@ -40,6 +41,13 @@ class Model(NamedTuple):
         lattice = np.zeros((len(self.lattice), order + 1))
         lattice[:, : self.order + 1] = self.lattice[:, : order + 1]
         return self._replace(lattice=lattice)
+
+    def spectra(self, bands: Bands) -> np.ndarray:
+        """The sources' spectra (Q, B) at the centres of `bands`."""
+        spectra = np.empty((len(self.lattice), len(bands.omega)))
+        slopes = np.empty((self.lattice.size, len(bands.omega)))
+        whittle.ar_spectra(self.lattice.ravel(), bands.arrays[0], self.order + 1, spectra, slopes)
+        return spectra
 
     def ar(self) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients (Q, K), α₁ first with the sign of (2), and innovation variances (Q,)."""
@@ -92,20 +100,26 @@ def require_entries(n_sensors: int, n_sources: int) -> None:
         )
 
 
+def longest_order(n_sources: int, wanted: int) -> int:
+    """`wanted`, or less where the fit and the smoother would be slow."""
+    return min(wanted, _MAX_SPAN, _MAX_STATES // n_sources)
+
+
 def first_guess(bands: Bands, mixing: np.ndarray, order: int) -> Model:
     """Levinson's recursion on Capon's bound for the spectrum along each column of `mixing`."""
-    size = len(mixing)
+    size, bands = len(mixing), bands.merged(BANDS_PER_LAG * order)
+    lags = np.arange(min(order, len(bands.omega) // 2) + 1)
     mixing = mixing / np.linalg.norm(mixing, axis=0)
     loading = 1e-4 * np.einsum("bmm->bm", bands.spectra) + bands.floor
     inverses = np.linalg.inv(bands.spectra + loading[:, None] * np.eye(size))
     spectra = 0.6 / np.einsum("mq,bmq->qb", mixing, inverses @ mixing)
     spectra += 1e-10 * spectra.max(axis=1, keepdims=True)
-    lags = spectra @ np.cos(np.outer(bands.omega, np.arange(order + 1))) / len(bands.omega)
-    lattice, polynomials = np.empty_like(lags), np.zeros_like(lags)
+    correlations = spectra @ np.cos(np.outer(bands.omega, lags)) / len(bands.omega)
+    lattice, polynomials = np.empty_like(correlations), np.zeros_like(correlations)
     polynomials[:, 0] = 1
-    variances = lags[:, 0]
-    for m in range(1, order + 1):
-        reflection = -np.vecdot(polynomials[:, :m], lags[:, m:0:-1]) / variances
+    variances = correlations[:, 0]
+    for m in lags[1:].tolist():
+        reflection = -np.vecdot(polynomials[:, :m], correlations[:, m:0:-1]) / variances
         polynomials[:, : m + 1] += reflection[:, None] * polynomials[:, m::-1]
         variances = variances * (1 - reflection**2)
         lattice[:, m] = np.arctanh(reflection)
@@ -113,7 +127,7 @@ def first_guess(bands: Bands, mixing: np.ndarray, order: int) -> Model:
     return Model(lattice, np.log(0.3 / np.einsum("bmm->bm", inverses).max(axis=0)), mixing)
 
 
-def fit(bands: Bands, start: Model, prior: Prior, tolerance: float = 0.01) -> Fit:
+def fit(bands: Bands, start: Model, prior: Prior, tolerance: float = 0.02) -> Fit:
     """Descend from `start`, until a step promises less than `tolerance` nats."""
     size, n_sources = start.mixing.shape
     centre, precision = _gaussian(prior, start, bands.level)
@@ -130,8 +144,10 @@ def fit(bands: Bands, start: Model, prior: Prior, tolerance: float = 0.01) -> Fi
 
 def settle(bands: Bands, start: Model, prior: Prior) -> Fit:
     """Fit with the order and the priors' widths that the data favour."""
-    best = adapt(bands, fit(bands, start, prior))
-    longest = min(_MAX_SPAN, _MAX_STATES // len(start.lattice), len(bands.omega) // 2)
+    coarse = bands.merged(2 * BANDS_PER_LAG * prior.span)
+    best = adapt(coarse, fit(coarse, start, prior))
+    best = fit(bands, best.model, best.prior)
+    longest = longest_order(len(start.lattice), len(bands.omega) // 2)
     evidence = best.evidence()
     for factor in (2, 0.5):
         while 2 <= (span := int(best.prior.span * factor)) <= longest:

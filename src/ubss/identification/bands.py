@@ -10,6 +10,8 @@ from ubss.core.stft import hann
 
 _SEGMENT = 1 << 14  # samples in one periodogram
 _TAPERED = 0.1  # share of a segment under its two cosine ramps
+_FRAME = 512
+_CHANGING = 0.4  # nats; stationary sources stay below 0.1, and speech is above 1
 _FLOOR = 1e-12  # white power added to data and model alike, relative to a channel's in that band
 
 
@@ -56,14 +58,14 @@ class Bands:
         return turn, self.count, self.roots.transpose(1, 2, 0).copy(), self.floor.T.copy()
 
 
-def periodogram(x: np.ndarray, most: int = 512) -> Bands:
-    """The tapered cross-periodogram of x (M, N) less its mean, in up to `most` bands.
+def periodogram(x: np.ndarray) -> Bands:
+    """The tapered cross-periodogram of x (M, N) less its mean, averaged over segments.
 
-    It is averaged over segments. Bands hold about 8 coefficients or more, until only 64 are left.
+    Bands hold 8 coefficients or more, or as few as 2 where that would leave under 64 bands.
     """
     size, n_samples = x.shape
     length = min(n_samples, _SEGMENT)
-    n_bands = min(most, 1 << max(length // 16, min(length // 4, 64)).bit_length() - 1)
+    n_bands = 1 << max(length // 16, min(length // 4, 64)).bit_length() - 1
     width = fft.next_fast_len(-(-length // (2 * n_bands)), real=True)
     padded = 2 * n_bands * width
     ramp = int(_TAPERED * length / 2) + 1
@@ -81,3 +83,19 @@ def periodogram(x: np.ndarray, most: int = 512) -> Bands:
     count = n_samples / (2 * n_bands) * energy**2 / (length * (taper**2 @ taper**2))
     omega = 2 * np.pi / padded * (width * np.arange(n_bands) + (width + 1) / 2)
     return Bands(omega, float(count), spectra / (energy * len(starts) * width))
+
+
+def is_stationary(x: np.ndarray) -> bool:
+    """Whether the spectrum of x (M, N) stays the same from frame to frame, silence aside.
+
+    The measure is the log of a band's mean power less the mean of its log power.
+    """
+    starts = np.linspace(0, x.shape[1] - _FRAME, min(x.shape[1] // _FRAME, 64)).astype(int)
+    frames = x[:, starts[:, None] + np.arange(_FRAME)]
+    frames = frames[:, np.ptp(frames, axis=2).any(axis=0)]
+    if frames.shape[1] < 2:
+        return True
+    parts = fft.rfft(frames * hann(_FRAME))[..., 1:].view(float).reshape(*frames.shape[:2], 16, -1)
+    power = np.einsum("mtbk,mtbk->tb", parts, parts)
+    power += _FLOOR * power.mean()
+    return bool(np.log(power.mean(axis=0) / power).mean() < _CHANGING)

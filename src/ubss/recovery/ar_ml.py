@@ -4,19 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import fft
 
 from ubss.core.checks import require_samples
 from ubss.core.results import Separation
 from ubss.core.stft import hann
 from ubss.identification import ar_fit
 from ubss.identification.ar_fit import Fit, Model, Prior
-from ubss.identification.bands import Bands, periodogram
+from ubss.identification.bands import Bands, is_stationary, periodogram
 from ubss.recovery.ar_smoother import ar_smoother
 
 _BLOCK, _MARGIN = 1 << 16, 1 << 12  # samples smoothed at once, and seen on either side of them
-_FRAME, _FRAME_ORDER, _FRAME_BANDS = 512, 16, 64  # for sources whose spectra change
-_CHANGING = 0.4  # nats; `_change` is about 0.07 for stationary sources and above 1 for speech
+_FRAME, _FRAME_ORDER = 512, 16  # for sources whose spectra change
 _MATRIX_ERRORS = 0.03, 0.1, 0.3  # relative errors of a rough matrix from which descents start
 
 
@@ -38,45 +36,43 @@ def ar_ml(
 
     Diagnostics
     -----------
-    order, noise_var : the order and each channel's noise variance, over the whole recording.
+    order : of the AR models.
+    noise_var : of each channel; zeros if the data show no noise. The median, if there are frames.
     frame : samples in each frame with models of its own; None for stationary sources.
     matrix_error_db : with `refine`, the estimated error of the given matrix.
     """
     require_samples(x, ar_fit.MIN_SAMPLES, "ar_ml")
     norms = np.linalg.norm(mixing, axis=0)
-    bands, prior = periodogram(x), Prior(noise_var=noise_var)
-    diagnostics: dict[str, Any] = {}
-    if refine:
-        best = _refine(bands, mixing / norms, prior)
-        mixing = best.model.mixing * np.copysign(norms, np.vecdot(best.model.mixing.T, mixing.T))
-        error = (len(x) - 1) * best.prior.column_width**2
-        diagnostics["matrix_error_db"] = float(10 * np.log10(error))
-    else:
-        best = ar_fit.settle(bands, _start(bands, mixing, prior.span), prior)
-    model = best.model._replace(mixing=mixing / norms)
-    noise = _noise(bands, best)
-    frame = _FRAME if x.shape[1] >= 4 * _FRAME and _change(x) > _CHANGING else None
+    prior, report = Prior(noise_var=noise_var), progress or (lambda share: None)
     sources = np.zeros((len(norms), x.shape[1]))
-    report = progress or (lambda share: None)
-    if frame:
-        _by_frame(x, model.mixing, noise_var, sources, report)
+    diagnostics: dict[str, Any] = {}
+    if x.shape[1] > _FRAME and not is_stationary(x):
+        if refine:
+            mixing = _refine(periodogram(x), mixing / norms, prior).model.mixing * norms
+        order, frame = ar_fit.longest_order(len(norms), _FRAME_ORDER), _FRAME
+        prior = prior._replace(span=order, level_width=3.0)
+        noise = _by_frame(x, mixing / norms, prior, sources, report)
     else:
-        _by_block(x, model, noise, sources, report)
+        bands = periodogram(x)
+        if refine:
+            best = _refine(bands, mixing / norms, prior)
+            mixing = best.model.mixing * norms
+            error = (len(x) - 1) * best.prior.column_width**2
+            diagnostics["matrix_error_db"] = float(10 * np.log10(error))
+        else:
+            best = ar_fit.settle(bands, ar_fit.first_guess(bands, mixing, prior.span), prior)
+        order, frame, noise = best.model.order, None, _noise(bands, best)
+        _by_block(x, best.model, noise, sources, report)
     sources /= norms[:, None]
-    diagnostics |= {"order": model.order, "noise_var": noise.tolist(), "frame": frame}
+    diagnostics |= {"order": order, "noise_var": noise.tolist(), "frame": frame}
     return Separation(sources, mixing, diagnostics=diagnostics)
-
-
-def _start(bands: Bands, mixing: np.ndarray, order: int) -> Model:
-    coarse = bands.merged(4 * order)
-    return ar_fit.first_guess(coarse, mixing, min(order, len(coarse.omega) // 2))
 
 
 def _refine(bands: Bands, guess: np.ndarray, prior: Prior) -> Fit:
     """Fit the matrix too, under a prior about `guess` whose width is learnt."""
     ar_fit.require_entries(*guess.shape)
-    coarse = bands.merged(4 * prior.span)
-    start = _start(coarse, guess, prior.span)
+    coarse = bands.merged(ar_fit.BANDS_PER_LAG * prior.span)
+    start = ar_fit.first_guess(coarse, guess, prior.span)
     widths = np.divide(_MATRIX_ERRORS, np.sqrt(len(guess)))
     priors = (prior._replace(columns=guess, column_width=width) for width in widths)
     fits = (ar_fit.adapt(coarse, ar_fit.fit(coarse, start, each)) for each in priors)
@@ -90,19 +86,6 @@ def _noise(bands: Bands, best: Fit) -> np.ndarray:
         return np.full(len(best.model.noise), float(best.prior.noise_var))
     clean = ar_fit.fit(bands, best.model, best.prior._replace(noise_var=0.0), np.inf)
     return np.exp(best.model.noise) * (clean.cost > best.cost + 0.5)
-
-
-def _change(x: np.ndarray) -> float:
-    """How much the spectrum varies in time: log of mean power less mean of log power, in bands."""
-    starts = np.linspace(0, x.shape[1] - _FRAME, min(x.shape[1] // _FRAME, 64)).astype(int)
-    frames = x[:, starts[:, None] + np.arange(_FRAME)]
-    frames = frames[:, np.ptp(frames, axis=2).any(axis=0)]
-    if not frames.size:
-        return 0.0
-    power = np.abs(fft.rfft(frames * hann(_FRAME))[..., 1:]) ** 2
-    power = power.reshape(*power.shape[:2], 16, -1).sum(axis=(0, 3))
-    power += 1e-12 * power.mean()
-    return float(np.mean(np.log(power.mean(axis=0) / power)))
 
 
 def _by_block(
@@ -124,23 +107,23 @@ def _by_block(
 def _by_frame(
     x: np.ndarray,
     mixing: np.ndarray,
-    noise_var: float | None,
+    prior: Prior,
     sources: np.ndarray,
     report: Callable[[float], None],
-) -> None:
-    """Fill in `sources` with new models in each frame, joined by Hann overlap-add."""
+) -> np.ndarray:
+    """Fill in `sources` with new models in each frame, and return the median noise (M,)."""
     n_samples = x.shape[1]
-    prior = Prior(span=2 * _FRAME_ORDER, level_width=3.0, noise_var=noise_var)
     window, weight = hann(2 * _FRAME)[1::2], np.zeros(n_samples)
+    noises = []
     for start in [*range(0, n_samples - _FRAME, _FRAME // 2), n_samples - _FRAME]:
         piece = slice(start, start + _FRAME)
         weight[piece] += window
         if np.ptp(x[:, piece], axis=1).any():
-            bands = periodogram(x[:, piece], _FRAME_BANDS)
-            best = ar_fit.fit(bands, _start(bands, mixing, _FRAME_ORDER), prior, 0.3)
-            found = ar_smoother(
-                x[:, piece], mixing, ar=best.model.ar(), noise_var=_noise(bands, best)
-            )
+            bands = periodogram(x[:, piece])
+            best = ar_fit.fit(bands, ar_fit.first_guess(bands, mixing, prior.span), prior, 0.3)
+            noises.append(_noise(bands, best))
+            found = ar_smoother(x[:, piece], mixing, ar=best.model.ar(), noise_var=noises[-1])
             sources[:, piece] += window * found.sources
         report(piece.stop / n_samples)
     sources /= weight
+    return np.median(noises, axis=0)
