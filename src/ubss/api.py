@@ -64,7 +64,7 @@ def separate(
     if always_screen or matrix is None or method in _SCREENED:
         x, notes = screen(x, allow_delays=allow_delays or convolutive)
     if method == "auto":
-        method, notes["auto"] = _choose(x, convolutive)
+        method, notes["auto"] = choose(x, convolutive)
     function = _load(RECOVERY, method, options)
     accepted = keywords(function)
     if refine and "refine" not in accepted:
@@ -121,7 +121,7 @@ def _identify(
 ) -> Identification:
     notes = {}
     if method == "auto":
-        recovery, notes["auto"] = _choose(x, convolutive)
+        recovery, notes["auto"] = choose(x, convolutive)
         method = IDENTIFIER[recovery]
     function = _load(IDENTIFICATION, method, options)
     if convolutive:
@@ -130,18 +130,6 @@ def _identify(
         options["convolutive"] = True
     result = function(x, n_sources=n_sources, **options)
     return replace(result, method=method, diagnostics=result.diagnostics | notes)
-
-
-def _choose(x: np.ndarray, convolutive: bool) -> tuple[str, dict[str, Any]]:
-    method, why = choose(x)
-    if not convolutive:
-        return method, why
-    if method == "local_gaussian":
-        raise Declined(
-            "Convolutive separation needs sources that are sparse in time, but these look like "
-            "speech or music; name the method bernoulli_gaussian to try it regardless."
-        )
-    return "bernoulli_gaussian", why | {"reason": "the mixture is convolutive"}
 
 
 def _given_matrix(

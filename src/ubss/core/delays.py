@@ -60,7 +60,7 @@ def _peaks(x: np.ndarray) -> np.ndarray:
     for m, height in enumerate(np.abs(fft.irfft(spectra[1:] * spectra[0].conj())), 1):
         lag = int(height.argmax())
         rival = max(height[0], height[-lag], np.roll(height, 16 - lag)[33:].max(initial=0))
-        if height[lag] > 1.5 * rival:
+        if height[lag] > 2 * rival:
             lags[m] = lag - length * (lag > length // 2)
     return lags
 
