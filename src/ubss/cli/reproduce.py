@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     from ubss.cli.sweep import run_sweep
     from ubss.experiment.compose import RUNS, plan_of
     from ubss.experiment.store import read_manifest
-    from ubss.report.claims import write_claims
+    from ubss.report.claims import CLAIMS, write_claims
     from ubss.signals.speech import load_corpus
 
     if unknown := set(args.papers) - FIGURES.keys():
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
                 overrides.append(f"signals.path={json.dumps(args.speech, ensure_ascii=False)}")
             status |= run_sweep(plan_of(overrides), out / figure)
             print()
-    stored = [name for name in (*FIGURES["liu"], *FIGURES["luengo"]) if read_manifest(out / name)]
+    stored = [name for name in CLAIMS if read_manifest(out / name)]
     if stored:
         print(write_claims({name: open_run(out / name) for name in stored}, out))
     return status

@@ -12,7 +12,17 @@ from ubss.experiment.schema import Config, Signals
 
 MAX_TRIALS = 1_000_000
 MAX_POINTS = 1000
-MEASURES = "sir sdr sar nmse detection structure matrix_nmse matrix_nmse_unsquared seconds".split()
+MEASURES = [
+    "sir",
+    "sdr",
+    "sar",
+    "nmse",
+    "detection",
+    "structure",
+    "matrix_nmse",
+    "matrix_nmse_unsquared",
+    "seconds",
+]
 
 
 def check_run(config: Config) -> None:
@@ -38,7 +48,7 @@ def check_run(config: Config) -> None:
     check_count("The number of sweep points", count, 1, MAX_POINTS)
     _choice("sweep.task", sweep.task, ["separate", "identify"])
     _choice("sweep.figure", sweep.figure, ["curves", "waveforms", "scatter"])
-    for measure in sweep.measures or [None]:
+    for measure in sweep.measures or [""]:
         _choice("measure", measure, MEASURES)
     if sweep.figure != "curves":
         check_count("sweep.excerpt", sweep.excerpt, 2, config.signals.n_samples)

@@ -12,9 +12,9 @@ from omegaconf.errors import OmegaConfBaseException
 from ubss.experiment import catalog, limits
 from ubss.experiment.data import corpus_of
 from ubss.experiment.fingerprint import fingerprint
+from ubss.experiment.parts import FORMAT, SCHEMA
 from ubss.experiment.provenance import provenance
 from ubss.experiment.schema import Config, Signals, Sweep
-from ubss.experiment.parts import FORMAT, SCHEMA
 from ubss.experiment.work import Cell, Setting, digest, expose
 
 _AXES = ("size", "order", "frame", "filter_length", "scorer", "seed", "signals", "method")

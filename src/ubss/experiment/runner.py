@@ -45,15 +45,22 @@ def execute(plan: Plan, folder: Path, cpus: int | None = None) -> None:
         initargs=(os.getpid(), plan.folders),
     )
     tasks = (
-        (run_trial, (cells, trial, trial < plan.config.shards), {})
+        joblib.delayed(run_trial)(cells, trial, trial < plan.config.shards)
         for trial in range(plan.config.shard or 0, plan.config.trials, plan.config.shards)
         for group in groups
         if (cells := [cell for cell, todo in group if todo[trial]])
     )
     cells_by_key = {cell.key: cell for cell in plan.cells}
     logged: Counter[tuple[str, str]] = Counter()
-    bar = tqdm(total=total, desc=plan.config.sweep.name, unit="trial", leave=False, smoothing=0.05)
-    bar.mininterval = 0.1 if os.isatty(2) else 10  # a job's log file stays short
+    live = os.isatty(2)  # a job's log file gets few updates, and keeps the last
+    bar = tqdm(
+        desc=plan.config.sweep.name,
+        total=total,
+        leave=not live,
+        mininterval=0.1 if live else 10,
+        unit="trial",
+        smoothing=0.05,
+    )
     with (
         _stopping_on_sigterm(),
         PartWriter(folder, plan.manifest["provenance"]) as writer,

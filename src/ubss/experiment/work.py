@@ -52,7 +52,9 @@ class Cell:
         """The inverse of `dataclasses.asdict`."""
         signals = Signals(**stored["setting"]["signals"])
         setting = Setting(**stored["setting"] | {"signals": signals})
-        return cls(**stored | {"setting": setting, "method": Method(**stored["method"])})
+        return cls(
+            stored["point"], setting, Method(**stored["method"]), stored["trials"], stored["key"]
+        )
 
     def __str__(self) -> str:
         where = ", ".join(f"{name}={value}" for name, value in self.point.items())

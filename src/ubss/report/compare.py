@@ -65,7 +65,7 @@ def _compare_run(run: Run, base: str, measure: str, pool: bool) -> Iterator[dict
             both = pd.DataFrame(scores[method][:, columns] - scores[base][:, columns])
             differences = both.mean(axis=1).dropna().to_numpy()
             found = estimate(differences)
-            row = {"run": run.name, "point": point, "measure": measure}
+            row: dict[str, Any] = {"run": run.name, "point": point, "measure": measure}
             row |= {"method": method, "label": run.labels[method]}
             row |= {"against": base, "against_label": run.labels[base]}
             row |= {"difference": found.mean, "low": found.low, "high": found.high}

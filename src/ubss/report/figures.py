@@ -29,12 +29,10 @@ def write_figure(run: Run, folder: Path) -> Path:
         figure.set_figheight(figure.get_figheight() + 0.11 * len(lines))
         colour = "firebrick" if run.cells["missing"].any() else "0.25"
         figure.supxlabel("\n".join(lines), fontsize=6.5, color=colour)
-        for suffix, options in {
-            "png": {"dpi": 200},
-            "pdf": {"metadata": {"CreationDate": None, "Subject": _note(run, kind)}},
-        }.items():
+        about = {"Title": run.name, "Subject": _note(run, kind)}
+        for suffix, metadata in {"png": about, "pdf": about | {"CreationDate": None}}.items():
             content = io.BytesIO()
-            figure.savefig(content, format=suffix, **options)
+            figure.savefig(content, format=suffix, dpi=200, metadata=metadata)
             figure.set_layout_engine(None)  # the first pass has placed everything
             write_atomic(stem.with_suffix(f".{suffix}"), content.getvalue())
     write_atomic(stem.with_suffix(".csv"), to_csv(numbers))

@@ -84,7 +84,7 @@ def _one_line(value: object) -> str:
 
 def _latex(char: str) -> str:
     """One character. Those that pdflatex's default fonts lack appear as their code point."""
-    base, *marks = unicodedata.normalize("NFD", char)
+    base, *marks = list(unicodedata.normalize("NFD", char))
     if char in _LATEX:
         return _LATEX[char]
     if char in _GREEK:

@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ubss.experiment import store
+
+# These tests never submit to a cluster that they merely find on the path.
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("UBSS_TEST_SLURM"),
+    reason="Slurm is absent: .ci/with-slurm starts the private node that these tests need",
+)
+TEMPLATE = Path(__file__).parents[2] / "experiments/slurm_array.sbatch"
+BOTH = "methods=[ridge,ar_kalman]"
+
+
+def slurm(*words):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.check_output(words, text=True, env=os.environ | {"PATH": path}).strip()
+
+
+def test_an_array_survives_a_requeued_and_a_cancelled_task(project):
+    assert project.call(BOTH, "out=unbroken") == 0
+    Path("calls.log").unlink()
+    Path("hold").touch()
+    submit = ["sbatch", "--parsable", "--array=0-2%1", TEMPLATE, *project.small, BOTH, "out=run"]
+    job = slurm(*submit)
+    project.wait(lambda: len(project.calls()) == 4)  # task 0 is held in its last call
+    slurm("scancel", f"{job}_1")
+    slurm("scontrol", "requeuehold", f"{job}_0")
+    project.wait(lambda: slurm("squeue", "-h", "-j", f"{job}_0", "-o", "%T") == "PENDING")
+    assert len(store.load(Path("run")).table) == 30
+    Path("hold").unlink()
+    slurm("scontrol", "release", f"{job}_0")
+    slurm("scontrol", "update", f"JobId={job}_0", "StartTime=now")
+    project.wait(lambda: not slurm("squeue", "-h"))
+    assert len(project.calls()) == 8 + 1  # only the interrupted call is made twice
+    assert not Path("run/scores.parquet").exists()
+
+    slurm(*submit)
+    project.wait(lambda: not slurm("squeue", "-h"))
+    assert len(project.calls()) == 12 + 1
+    assert Path("run/snr.pdf").exists()
+    pd.testing.assert_frame_equal(
+        project.scores("run"), project.scores("unbroken"), check_exact=True
+    )
+
+
+def test_the_submitit_launcher_runs_shards_on_one_cpu_each(project):
+    assert project.call(BOTH, "out=unbroken") == 0
+    Path("calls.log").unlink()
+    project.run("-m", "cluster=slurm", BOTH, "shards=2", "shard=0,1", "out=grid")
+    (run,) = Path("grid").glob("snr-*")
+    assert len(set(project.calls())) == 2
+    pd.testing.assert_frame_equal(project.scores(run), project.scores("unbroken"), check_exact=True)

@@ -1,0 +1,121 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ubss.cli.main import main
+from ubss.experiment.compose import plan_of
+from ubss.experiment.data import Scene
+from ubss.experiment.schema import Signals
+from ubss.experiment.score import match
+
+
+def test_a_run_leaves_scores_that_follow_from_its_data(project, capsys):
+    assert project.call("methods=[pseudo_inverse,mln]", "out=run") == 0
+    assert str(Path("run/snr.pdf")) in capsys.readouterr().out
+    scores = project.scores("run")
+    assert len(scores) == 2 * 6 * 2 * 5
+    assert main(["replay", "run", "--trial=4", "--point=10", "--save=data.npz"]) == 0
+    data = np.load("data.npz")
+    truth, estimate = data["sources"], np.linalg.pinv(data["mixing"]) @ data["x"]
+    rows = scores.query("method == 'pseudo_inverse' and snr == 10 and trial == 4")
+    nmse = 10 * np.log10(((estimate - truth) ** 2).sum(axis=1) / (truth**2).sum(axis=1))
+    likeness = (
+        np.einsum("qn,qn->q", truth, estimate) ** 2 / (truth**2).sum(1) / (estimate**2).sum(1)
+    )
+    np.testing.assert_allclose(rows["nmse"], nmse, atol=1e-8)
+    np.testing.assert_allclose(rows["sdr"], 10 * np.log10(likeness / (1 - likeness)), atol=1e-8)
+    clean = data["true_mixing"] @ truth
+    np.testing.assert_allclose((clean**2).sum(1) / ((data["x"] - clean) ** 2).sum(1), 10)
+    about = json.loads(pq.read_metadata("run/scores.parquet").metadata[b"ubss"])
+    assert about["config"]["seed"] == 0
+    assert about["provenance"]["versions"]["numpy"] == np.__version__
+
+
+def test_mir_eval_as_the_scorer_gives_the_same_scores(project):
+    words = ["methods=[mln]", "trials=1", "filter_length=512", "signals.n_samples=3000"]
+    words += ["signals.n_sensors=2", "signals.n_sources=3", "sweep.points=[20]"]
+    assert (
+        project.call(*words, "out=ours") == project.call(*words, "scorer=mir_eval", "out=mir") == 0
+    )
+    pd.testing.assert_frame_equal(project.scores("ours"), project.scores("mir"), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("trails=3", "trails"),
+        ("+trails=3", "did you mean trials"),
+        ("trials=many", "trials"),
+        ("trials=0", "trials must be"),
+        ("sweep=snrr", "sweep/snrr"),
+        ("methods=[ar_kalmann]", "did you mean ar_kalman"),
+        ("method.mln.sftt=64", "did you mean stft"),
+        ("signals.n_sensors=2", "at most 3 sources"),
+        ("signals.snr=20", "sweep.points"),
+        ("signals.n_samples=900000000", "samples"),
+        ("signals.path=speech", "is for speech"),
+        ("sweep=speech_snr signals.path=nowhere", "not a folder"),
+        ("sweep.axis=signals.colour", "colour"),
+        ("sweep.points=[1,1]", "distinct"),
+        ("shards=3", "shard must be"),
+        ("shards=3 shard=3", "shard must be"),
+        ("scorer=mir_eval", "512"),
+        ("-m seed=1,2 order=3,0", "order must be"),
+    ],
+)
+def test_a_mistake_is_named_before_any_work(project, capsys, words, message):
+    assert project.call(*words.split(), "out=run") == 1
+    error = capsys.readouterr().err
+    assert message in error
+    assert len(error) < 1000
+    assert not Path("run").exists()
+
+
+def test_curves_that_ignore_the_axis_are_computed_once():
+    cells = plan_of(["sweep=order", "methods=[ar_kalman,mln]"]).cells
+    keys = {name: {c.key for c in cells if c.method.name == name} for name in ("ar_kalman", "mln")}
+    assert (len(keys["ar_kalman"]), len(keys["mln"])) == (10, 1)
+
+
+def test_the_folder_follows_from_the_identity_alone():
+    name = plan_of(["sweep=snr"]).name
+    assert plan_of(["trials=7", "n_jobs=1", "methods=[mln]", "shards=2", "shard=1"]).name == name
+    for change in ("seed=1", "filter_length=2", "signals.n_samples=999"):
+        assert plan_of([change]).name != name
+
+
+@pytest.mark.parametrize("launcher", [[], ["cluster=local"]])
+def test_a_grid_gives_each_job_a_folder(project, launcher):
+    project.run(
+        "seed=1,2", "-m", "method.ridge.weight=0.1,3", "methods=[ridge]", "out=grid", *launcher
+    )
+    tables = [project.scores(folder) for folder in Path("grid").glob("snr-*")]
+    assert len({table["sdr"].sum() for table in tables}) == 4
+
+
+@given(st.integers(0, 99), st.integers(0, 9999), st.floats(-10, 60), st.floats(-60, -10))
+def test_sweep_points_only_scale_one_draw(seed, trial, snr, error):
+    scene = Scene(Signals(n_sensors=2, n_sources=3, n_samples=64), seed, trial)
+    loud, soft = (scene.observe(level, error) for level in (snr, snr + 20))
+    np.testing.assert_allclose(loud.x - scene.clean, 10 * (soft.x - scene.clean), atol=1e-8)
+    np.testing.assert_array_equal(loud.mixing, soft.mixing)
+    assert not loud.x.flags.writeable
+
+
+def test_blind_estimates_are_matched_and_a_wrong_count_costs(rng):
+    truth = rng.standard_normal((3, 2000))
+    x = rng.uniform(0.5, 1, (2, 3)) @ truth
+
+    def error(estimate):
+        return ((match(estimate, truth, x) - truth) ** 2).mean()
+
+    assert error(-2 * truth[::-1]) < 1e-20
+    assert error(truth[:2]) > 0.1
+    assert error(np.vstack([truth, truth[:1]])) > 0.1
+    assert error(truth[:0]) > error(truth[:2])

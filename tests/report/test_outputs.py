@@ -1,0 +1,85 @@
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ubss.report import claims_liu
+from ubss.report.compare import compare, write_comparison
+from ubss.report.figures import write_figure
+from ubss.report.statistics import Estimate
+from ubss.report.style import _STYLES
+from ubss.report.verdict import Claim, about, at_least
+
+NAMES = ["base", r"$\oops{ 50% a_b & #1 ~^", "[x] *y* |z| <b>", "=1+1", "_λ-Émile ŋ", '"q" `t`']
+
+
+@pytest.fixture
+def run(make_run, rng):
+    scores = {f"m{i}": rng.normal(i, 1, (2, 5, 2)) for i in range(len(NAMES))}
+    return make_run(scores, labels=dict(zip(scores, NAMES, strict=True)))
+
+
+def test_a_figure_is_an_ieee_pdf_with_its_numbers(make_run, rng, tmp_path):
+    scores = rng.normal(size=(2, 5, 2))
+    scores[0, 0] = np.nan
+    pdf = write_figure(make_run({"mln": scores}), tmp_path).read_bytes()
+    assert b"/Type3" not in pdf
+    assert b"/FontFile2" in pdf
+    assert float(re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", pdf)[1]) == 3.5 * 72
+    assert b"My corpus" in pdf
+    assert b"mln 1 of 10" in pdf
+    numbers = pd.read_csv(tmp_path / "made.csv").query("measure == 'sdr'")
+    np.testing.assert_allclose(numbers["mean"], np.nanmean(scores, axis=(1, 2)), rtol=1e-5)
+
+
+def test_methods_differ_in_greyscale():
+    assert len({style[1:] for style in _STYLES.values()}) == len(_STYLES)
+
+
+def test_any_label_stays_text(run, tmp_path):
+    assert write_figure(run, tmp_path).exists()
+    write_comparison(compare([run], None, None, True), tmp_path)
+    labels = list(pd.read_csv(tmp_path / "compare.csv")["label"])
+    assert labels == [f"'{name}" if name[0] == "=" else name for name in NAMES[1:]]
+    lines = (tmp_path / "compare.md").read_text(encoding="utf-8").splitlines()
+    assert len({len(re.findall(r"(?<!\\)\|", line)) for line in lines}) == 1
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is absent")
+@pytest.mark.parametrize("against", ["m0", "m1"])
+def test_the_latex_table_compiles(run, tmp_path, against):
+    run.labels["m5"] += "".join(map(chr, range(0x480))) + "方法🙂"
+    write_comparison(compare([run], against, None, True), tmp_path)
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{compare}\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout[-1000:]
+
+
+@pytest.mark.parametrize(
+    ("paper", "mean", "verdict"),
+    [
+        (at_least(5), 5.1, "reproduced"),
+        (at_least(5), 4.6, "consistent"),
+        (at_least(5), 4.4, "not reproduced"),
+        (about(3), 3.9, "reproduced"),
+        (about(3), 4.4, "consistent"),
+        (about(3), 9.0, "not reproduced"),
+    ],
+)
+def test_the_verdict_rule(paper, mean, verdict):
+    assert Claim("", paper, Estimate(mean, mean - 0.5, mean + 0.5, 100)).verdict == verdict
+
+
+def test_a_margin_is_over_the_best_baseline(make_run, rng):
+    common = rng.normal(0, 5, (2, 10, 3))
+    levels = {"ar_kalman": 7, "mln": -1, "disjoint": 2, "nondisjoint": 0}
+    run = make_run({name: common + level for name, level in levels.items()})
+    claims = list(claims_liu.CLAIMS["liu_fig4"](run))
+    assert [claim.ours.mean for claim in claims] == pytest.approx([5] * 4)
+    assert [claim.verdict == "reproduced" for claim in claims] == [False, False, True, True]

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
+
+from ubss.report.compare import compare
+from ubss.report.statistics import estimate, holm, paired_p, summarise
+
+
+def test_intervals_are_over_trials_and_failures_are_counted(make_run, rng):
+    scores = rng.normal(5, 2, (2, 30, 1)) + rng.normal(0, 0.1, (2, 30, 4))
+    scores[1, 7] = np.nan
+    row = summarise(make_run({"a": scores}), ["sdr"]).iloc[1]
+    means = np.delete(scores[1], 7, axis=0).mean(axis=1)
+    assert (row["low"], row["high"]) == pytest.approx(
+        stats.ttest_1samp(means, 0).confidence_interval()
+    )
+    assert (row["n"], row["failed"], row["missing"]) == (29, 1, 0)
+
+
+@given(st.integers(0, 50), st.integers(1, 50))
+def test_shares_get_wilsons_interval(hits, misses):
+    found = estimate([1] * hits + [0] * misses, "detection")
+    wanted = stats.binomtest(hits, hits + misses).proportion_ci(method="wilson")
+    assert (found.low, found.high) == pytest.approx(wanted, abs=1e-12)
+
+
+def test_one_gross_matrix_error_shows_in_the_mean():
+    assert estimate([-300] * 99 + [0], "matrix_nmse").mean == pytest.approx(-20)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=20))
+def test_holm(p):
+    found = holm(np.array([np.nan, *p]))
+    assert np.isnan(found[0])
+    np.testing.assert_allclose(found[1:], multipletests(p, method="holm", is_sorted=False)[1])
+
+
+@given(st.integers(0, 30), st.integers(0, 30))
+def test_shares_get_mcnemars_test(wins, losses):
+    differences = np.array([1] * wins + [-1] * losses + [0] * 5)
+    assert paired_p(differences, True) == pytest.approx(mcnemar([[2, wins], [losses, 3]]).pvalue)
+
+
+@pytest.mark.parametrize("pool", [False, True])
+def test_methods_are_paired_by_trial(make_run, rng, pool):
+    a = rng.normal(0, 10, (2, 25, 3))
+    b = a + rng.normal(0.3, 1, a.shape)
+    b[:, 4] = np.nan
+    table = compare([make_run({"a": a, "b": b})], None, None, pool)
+    first, second = (np.delete(s, 4, axis=1).mean(axis=2) for s in (b, a))
+    if pool:
+        first, second = first.mean(axis=0, keepdims=True), second.mean(axis=0, keepdims=True)
+    test = stats.ttest_rel(first, second, axis=1)
+    np.testing.assert_allclose(table["p"], test.pvalue)
+    np.testing.assert_allclose(table[["low", "high"]].T, test.confidence_interval())
+    np.testing.assert_allclose(table["p_holm"], multipletests(test.pvalue, method="holm")[1])
+    assert set(table["pairs"]) == {24}
+    assert table["failed"].sum() == 2
