@@ -18,11 +18,13 @@ class Survey(NamedTuple):
     Attributes
     ----------
     level : root mean square, in the units of x.
+    excerpt : (M, n) a bounded part of x, over `level`.
     window : length in samples of the window that makes the spectrogram sparsest.
     noise : (M,) variance of each channel's white floor, relative to level².
     """
 
     level: float
+    excerpt: np.ndarray
     window: float
     noise: np.ndarray
 
@@ -34,13 +36,14 @@ def root_hann(length: int) -> np.ndarray:
 
 def survey(x: np.ndarray) -> Survey:
     """Survey a mixture (M, N) that is not all zero, at a cost that is bounded but for one pass."""
-    part = excerpt(x)
+    part = _loud_part(x)
     level = float(np.sqrt(np.mean(part**2)))
-    part = (part / level).astype(np.float32)
-    return Survey(level, _sparsest_window(part), _noise_floor(part))
+    part = part / level
+    single = part.astype(np.float32)
+    return Survey(level, part, _sparsest_window(single), _noise_floor(single))
 
 
-def excerpt(x: np.ndarray) -> np.ndarray:
+def _loud_part(x: np.ndarray) -> np.ndarray:
     """x (M, N) itself if it is short, or else the loudest segment of each of its parts, joined."""
     count = x.shape[1] // _SEGMENT
     if count < _SEGMENTS:
@@ -53,18 +56,22 @@ def excerpt(x: np.ndarray) -> np.ndarray:
 
 
 def _sparsest_window(x: np.ndarray) -> float:
-    """The length with the least sum of magnitudes, between octaves by a parabola."""
+    """The longest length whose sum of magnitudes is a minimum, between octaves by a parabola.
+
+    A voice has a second minimum, at windows that resolve its single pulses.
+    """
     lengths = _WINDOWS[: max(1, np.count_nonzero(x.shape[1] >= 4 * _WINDOWS))]
-    costs = []
-    for length in lengths:
-        magnitude = np.abs(stft(x, root_hann(length), length // 2))
-        per_bin = np.sqrt(np.einsum("mtf,mtf->tf", magnitude, magnitude)).sum(axis=0, dtype=float)
+    costs: list[float] = []
+    for length in lengths[::-1]:
+        power = sum(np.abs(stft(channel, root_hann(length), length // 2)) ** 2 for channel in x)
+        per_bin = np.sqrt(power).sum(axis=0, dtype=float)
         costs.append(per_bin.sum() - (per_bin[0] + per_bin[-1]) / 2)
-    best = int(np.argmin(costs))
-    if best in (0, len(lengths) - 1):
-        return float(lengths[best])
-    before, at, after = costs[best - 1 : best + 2]
-    return float(lengths[best] * 2 ** ((before - after) / (2 * (before - 2 * at + after))))
+        if len(costs) > 1 and costs[-1] > costs[-2]:
+            if len(costs) == 2:
+                return float(2 * length)
+            longer, at, shorter = costs[-3:]
+            return float(2 * length * 2 ** ((shorter - longer) / (2 * (longer - 2 * at + shorter))))
+    return float(lengths[0])
 
 
 def _noise_floor(x: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Patches of the spectrogram in which one source sounds alone, and their directions.
 
 There the real part of the channels' covariance has rank one. Two sources at one frequency give it
-rank two unless they are also in phase.
+rank two, unless they are also in phase.
 """
 
 from typing import NamedTuple
@@ -9,100 +9,143 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import next_fast_len
 
+from ubss.core.jit import kernel
 from ubss.core.stft import hann, stft
-from ubss.core.survey import excerpt, survey
+from ubss.core.survey import Survey
 
-_FRAMES, _BINS = 3, 3  # a patch
+_FRAMES, _BINS = 5, 3  # a patch, in frames that overlap by three quarters
 _CELL_FRAMES, _CELL_BINS = 2, 4  # overlapping patches err together, so a cell gives only its best
-_BLOCK = 64  # frames in memory at a time; the cells of a long recording grow to this length
-_ROWS = 128  # they grow once there are more than this many in time
-_FLOOR = 1e-5  # power, over the mean, that is added to every residual: rounding is not a source
-_LEAST = 1e-6  # single precision resolves no smaller spread
-_MOST = 0.1
-_OVERLAP = 2
-_SCALE = 1.0
-_WHITEN = 2
+_ROWS = 128  # cells grow in time once a recording has more rows of them than this,
+_BLOCK = 128  # up to the number of frames held in memory
+_FLOOR = 2e-4  # of the mean power: counts as off every direction, so rounding is not a source
+_LEAST, _MOST = 1e-6, 0.1  # single precision resolves no less spread; more says little
 
 
 class Patches(NamedTuple):
-    """Patches from the purest on, in coordinates where a typical one is isotropic.
+    """Patches from the purest on, in coordinates that spread the bins evenly.
 
     Attributes
     ----------
-    directions : (P, R) unit vectors, with R the rank of the mixture.
-    spreads : (P,) power off the direction over power along it, which is a squared angle.
+    directions : (R, P) float32 unit vectors, with R the rank of the mixture.
+    spreads : (P,) float32 power off the direction over power along it: a squared angle.
+    bands : (P,) the number of each patch's frequency band.
     basis : (M, R) takes a direction back to the channels.
-    window : length of the frames in samples.
     """
 
     directions: np.ndarray
     spreads: np.ndarray
+    bands: np.ndarray
     basis: np.ndarray
-    window: int
 
 
-def find_patches(x: np.ndarray) -> Patches:
-    """The purest patches from all of x (M, N), in memory that does not hold its spectrogram."""
-    level, length, _ = survey(x)
-    hop = next_fast_len(round(_SCALE * length / _OVERLAP), real=True)
-    window = hann(_OVERLAP * hop)
+def find_patches(x: np.ndarray, facts: Survey) -> Patches:
+    """The purest patches from all of x (M, N), which is transformed block by block."""
+    hop = next_fast_len(round(facts.window / 4), real=True)
+    window = hann(4 * hop)
     window /= np.linalg.norm(window)
-    whitening = _whitening(excerpt(x) / level, window, hop) / level
-    floor = _FLOOR * level**2 * np.sum(whitening**2)
+    whitening = _whitening(facts.excerpt, window)
+    floor = _FLOOR * np.sum(whitening**2)
     span = int(np.clip(2 ** np.ceil(np.log2(x.shape[1] / hop / _ROWS)), _CELL_FRAMES, _BLOCK))
     found = []
     for start in range(0, x.shape[1], _BLOCK * hop):
-        block = (whitening @ x[:, start : start + (_BLOCK + 1) * hop]).astype(np.float32)
-        found.append(_purest(stft(block, window, hop), span, floor))
-    directions, spreads = (np.concatenate(part) for part in zip(*found, strict=True))
+        block = whitening / facts.level @ x[:, start : start + (_BLOCK + _FRAMES + 2) * hop]
+        # A frame that overhangs the block holds a step, which is in phase in all sources.
+        spectra = stft(block.astype(np.float32), window, hop)[:, 3 : block.shape[1] // hop]
+        found.append(_purest(np.ascontiguousarray(spectra).view(np.float32), span, floor))
+    directions, spreads, bands = (np.concatenate(part) for part in zip(*found, strict=True))
     order = np.argsort(spreads, kind="stable")
-    return Patches(directions[order], spreads[order], np.linalg.pinv(whitening), len(window))
+    return Patches(
+        directions[order].T.copy(), spreads[order], bands[order], np.linalg.pinv(whitening)
+    )
 
 
-def _whitening(x: np.ndarray, window: np.ndarray, hop: int) -> np.ndarray:
-    """A matrix (R, M) that spreads the bins of x (M, N) evenly, whatever their power."""
+def _whitening(x: np.ndarray, window: np.ndarray) -> np.ndarray:
+    """A matrix (R, M) that spreads the bins of x (M, N) evenly, whatever their power.
+
+    It takes two steps towards Tyler's scatter matrix, which in noise is that of the noise.
+    """
     powers, axes = np.linalg.eigh(x @ x.T)
     whitening = axes[:, powers > 1e-12 * powers[-1]].T
-    spectra = stft((whitening @ x).astype(np.float32), window, len(window))
-    bins = spectra.view(np.float32).reshape(len(spectra), -1).astype(float)
-    total = np.eye(len(bins))
-    for _ in range(_WHITEN):
-        white = total @ bins
-        weights = 1 / (np.einsum("rb,rb->b", white, white) + _FLOOR * np.sum(total**2))
-        powers, axes = np.linalg.eigh((white * weights) @ white.T)
-        total = (axes / np.sqrt(powers / powers[-1] + 1e-9)).T @ total
-    return total @ whitening
-
-
-def _purest(spectra: np.ndarray, span: int, floor: float) -> tuple[np.ndarray, np.ndarray]:
-    """Directions and spreads of the best patch in each cell, `span` frames long, of (R, T, F)."""
-    rank = len(spectra)
-    trace, square = np.float32(_FRAMES * _BINS * floor), np.float32(0)
-    for i in range(rank):
-        for j in range(i + 1):
-            entry = _patch_sums((spectra[i] * spectra[j].conj()).real)
-            square = square + (1 if i == j else 2) * entry**2
-            if i == j:
-                trace = trace + entry
-    purity = np.sqrt(square) / trace
-    purity = np.pad(purity, [(0, -purity.shape[0] % span), (0, -purity.shape[1] % _CELL_BINS)])
-    cells = purity.reshape(-1, span, purity.shape[1] // _CELL_BINS, _CELL_BINS).swapaxes(1, 2)
-    cells = cells.reshape(*cells.shape[:2], -1)
-    row, column = np.nonzero(cells.max(axis=2) > 1 / (1 + _MOST))
-    frame, bin_ = np.divmod(cells[row, column].argmax(axis=1), _CELL_BINS)
-    frame, bin_ = frame + span * row, bin_ + _CELL_BINS * column
-    views = np.lib.stride_tricks.sliding_window_view(spectra, (_FRAMES, _BINS), axis=(1, 2))
-    values = np.ascontiguousarray(np.moveaxis(views, 0, 2)[frame, bin_])
-    values = values.view(np.float32).reshape(len(frame), rank, 2 * _FRAMES * _BINS).astype(float)
-    covariance = values @ values.mT
-    directions = covariance[np.arange(len(frame)), np.einsum("prr->pr", covariance).argmax(axis=1)]
+    bins = stft(x, window, len(window)).view(float).reshape(len(x), -1)
     for _ in range(2):
-        directions = np.einsum("prs,ps->pr", covariance, directions)
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return directions, 1 / purity[frame, bin_].astype(float) - 1 + _LEAST
+        white = whitening @ bins
+        weights = 1 / (np.einsum("rb,rb->b", white, white) + _FLOOR * np.sum(whitening**2))
+        powers, axes = np.linalg.eigh((white * weights) @ white.T)
+        whitening = (axes / np.sqrt(powers / powers[-1] + 1e-9)).T @ whitening
+    return whitening
 
 
-def _patch_sums(values: np.ndarray) -> np.ndarray:
-    """Sum (T, F) over every patch that fits."""
-    values = sum(values[k : len(values) - _FRAMES + 1 + k] for k in range(_FRAMES))
-    return sum(values[:, k : values.shape[1] - _BINS + 1 + k] for k in range(_BINS))
+def _purest(spectra: np.ndarray, span: int, floor: float) -> tuple[np.ndarray, ...]:
+    """Direction, spread and band of the best patch in each cell, `span` frames long.
+
+    In `spectra` (R, T, 2F), real and imaginary parts alternate.
+    """
+    rank, n_frames, n_values = spectra.shape
+    rows = max(0, -((_FRAMES - 1 - n_frames) // span))
+    cells = rows, (n_values // 2 - _BINS + 1) // _CELL_BINS
+    purity, directions = np.zeros(cells, np.float32), np.zeros((*cells, rank), np.float32)
+    _scan(spectra, span, np.float32(floor), purity, directions)
+    kept = purity > 1 / (1 + _MOST)
+    return directions[kept], 1 / np.minimum(purity[kept], 1) - 1 + _LEAST, np.nonzero(kept)[1]
+
+
+@kernel
+def _scan(
+    spectra: np.ndarray, span: int, floor: float, purity: np.ndarray, directions: np.ndarray
+) -> None:
+    """Fill each cell's best `purity`, ‖C‖ / trace C, and the main direction of that covariance."""
+    rank, n_frames, n_values = spectra.shape
+    n_patches = purity.shape[1] * _CELL_BINS
+    covariance = np.empty((rank, rank, n_patches), np.float32)  # its lower triangle
+    products, spare = np.empty(n_values, np.float32), np.empty(rank, np.float32)
+    trace, square = np.empty(n_patches, np.float32), np.empty(n_patches, np.float32)
+    for t in range(n_frames - _FRAMES + 1):
+        for f in range(n_patches):
+            trace[f], square[f] = _FRAMES * _BINS * floor, 0
+        for i in range(rank):
+            for j in range(i + 1):
+                for v in range(n_values):
+                    total = np.float32(0)
+                    for k in range(_FRAMES):
+                        total += spectra[i, t + k, v] * spectra[j, t + k, v]
+                    products[v] = total
+                diagonal = np.float32(i == j)
+                for f in range(n_patches):
+                    total = np.float32(0)
+                    for k in range(2 * _BINS):
+                        total += products[2 * f + k]
+                    covariance[i, j, f] = total
+                    trace[f] += diagonal * total
+                    square[f] += (np.float32(2) - diagonal) * total * total
+        for f in range(n_patches):
+            square[f] = np.sqrt(square[f]) / trace[f]
+        row = t // span
+        for band in range(purity.shape[1]):
+            best = band * _CELL_BINS
+            for f in range(best + 1, best + _CELL_BINS):
+                best = f if square[f] > square[best] else best
+            if square[best] > max(purity[row, band], 1 / (1 + _MOST)):
+                purity[row, band] = square[best]
+                _main_direction(covariance, best, spare, directions[row, band])
+
+
+@kernel
+def _main_direction(covariance: np.ndarray, f: int, old: np.ndarray, new: np.ndarray) -> None:
+    """Fill `new` (R,) by power iteration on the lower triangle `covariance[:, :, f]`."""
+    largest = 0
+    for i in range(len(new)):
+        largest = i if covariance[i, i, f] > covariance[largest, largest, f] else largest
+    for i in range(len(new)):
+        new[i] = i == largest
+    for _ in range(3):
+        for i in range(len(new)):
+            old[i] = new[i] / covariance[largest, largest, f]
+        norm = np.float32(0)
+        for i in range(len(new)):
+            total = np.float32(0)
+            for j in range(len(new)):
+                total += covariance[max(i, j), min(i, j), f] * old[j]
+            new[i] = total
+            norm += total * total
+        for i in range(len(new)):
+            new[i] /= np.sqrt(norm)

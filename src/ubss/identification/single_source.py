@@ -2,84 +2,100 @@
 
 import numpy as np
 
-from ubss.core.errors import Declined
+from ubss.core.errors import CountUnsettled, Declined
 from ubss.core.results import Identification
-from ubss.identification.patches import Patches, find_patches
+from ubss.core.survey import Survey, survey
+from ubss.identification.patches import find_patches
+from ubss.identification.peaks import rank_peaks
 
-_SEEDS = 48
-_WIDTH = 0.25
-_TEMPER = 1.0
-_REACH = 0.25
-_SUPPRESS = 1.0
-_SURE, _DOUBT = 5.0, 3.0
-_SHARES = np.array([0.003, 0.03, 0.15, 0.4, 0.8])[:, None]
+# Evidence is a log-likelihood ratio. Chance peaks in speech seldom pass the first of these, and
+# those of instruments that share partials stay under the last.
+_DOUBTFUL, _SOURCE, _CERTAIN = 4.0, 5.0, 15.0
+_GAP, _WIDE_GAP = 2.0, 3.0  # the weakest source's evidence over that of the next peak
+_LEFT_OVER = 0.01  # share of the power that may lie outside the columns' span, beyond the noise
+_HINT = 2.5  # evidence that suffices where a given column says that there is a source
+_FARTHEST = np.radians(45)  # that a given column moves
 
 
 def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identification:
-    """Find the unit columns (M, Q) of x (M, N), and Q unless `n_sources` gives it."""
-    patches = find_patches(x)
-    peaks, evidence = rank_peaks(patches, n_sources or 0)
-    count = n_sources or int(np.sum(evidence > _SURE))
-    if not 0 < count <= len(peaks):
-        raise Declined("The recording does not settle how many sources it has; give n_sources.")
-    mixing = patches.basis @ peaks[:count].T
-    mixing /= np.linalg.norm(mixing, axis=0)
-    mixing *= np.sign(mixing[np.abs(mixing).argmax(axis=0), np.arange(count)])
-    return Identification(mixing, diagnostics={"evidence": evidence.tolist()})
+    """Find the columns (M, Q) of x (M, N), and Q unless `n_sources` gives it.
+
+    Columns have unit norm and a positive largest entry, and the surest comes first. The diagnostics
+    hold the evidence for each, and for the peaks that were passed over.
+    """
+    facts = survey(x)
+    columns, evidence = _columns(x, facts, n_sources or 0)
+    if n_sources is None:
+        n_sources = _count(evidence)
+        _require_span(columns[:, :n_sources], facts)
+    elif n_sources > len(evidence):
+        raise Declined(
+            f"n_sources is {n_sources}, but sources sound alone in only {len(evidence)} "
+            "directions; ask for fewer, or use another method if they are not speech or music."
+        )
+    diagnostics = {
+        "evidence": evidence[:n_sources].tolist(),
+        "evidence_passed_over": evidence[n_sources:].tolist(),
+    }
+    return Identification(columns[:, :n_sources].copy(), diagnostics=diagnostics)
 
 
-def rank_peaks(patches: Patches, least: int) -> tuple[np.ndarray, np.ndarray]:
-    """Peaks (K, R) and their evidence (K,), from the surest on."""
-    peaks = _candidates(patches)
-    offsets = 1 - (peaks @ patches.directions.T) ** 2
-    apart = 1 - (peaks @ peaks.T) ** 2
-    widths = _WIDTH * patches.spreads
+def refine_columns(
+    x: np.ndarray, mixing: np.ndarray, facts: Survey
+) -> tuple[np.ndarray, list[float]]:
+    """`mixing` (M, Q) turned to the directions found in x (M, N), and the angles in degrees.
 
-    def evidence(k: int, others: list[int]) -> float:
-        return _evidence(offsets[k], widths, _REACH * apart[k, others].min(initial=1))
+    Each column keeps its norm and sign. One that no direction matches stays as it is.
+    """
+    from scipy.optimize import linear_sum_assignment  # slow to import
 
-    chosen: list[int] = []
-    scores = np.array([evidence(k, []) for k in range(len(peaks))])
-    while len(chosen) < len(peaks):
-        k = int(scores.argmax())
-        scores[k] = evidence(k, chosen)
-        if scores[k] < scores.max():
-            continue
-        chosen.append(k)
-        if scores[k] < _DOUBT and len(chosen) >= least:
-            break
-        scores[k] = -np.inf
-    dropped, final = [], []
-    while chosen:
-        now = [evidence(k, [j for j in chosen if j != k]) for k in chosen]
-        dropped.append(chosen.pop(int(np.argmin(now))))
-        final.append(min(now))
-    return peaks[dropped[::-1]], np.maximum.accumulate(final)[::-1]
+    columns, evidence = _columns(x, facts, 0)
+    wanted = np.arange(len(evidence)) < mixing.shape[1]
+    columns = columns[:, evidence >= np.where(wanted, _HINT, _CERTAIN)]
+    norms = np.linalg.norm(mixing, axis=0)
+    cosines = (mixing / norms).T @ columns
+    angles = np.arccos(np.minimum(np.abs(cosines), 1))
+    refined, moved = mixing.copy(), np.zeros(len(norms))
+    for q, k in zip(*linear_sum_assignment(np.minimum(angles, _FARTHEST) ** 2), strict=True):
+        if angles[q, k] < _FARTHEST:
+            refined[:, q] = np.copysign(norms[q], cosines[q, k]) * columns[:, k]
+            moved[q] = angles[q, k]
+    return refined, np.degrees(moved).tolist()
 
 
-def _evidence(offsets: np.ndarray, widths: np.ndarray, reach: float) -> float:
-    near = offsets < reach
-    offsets, widths = offsets[near], widths[near]
-    ratio = np.sqrt((1 + _TEMPER * reach / widths) / (1 + offsets / widths) ** 3)
-    return float(np.log1p(_SHARES * (ratio - 1)).sum(axis=1).max())
+def _columns(x: np.ndarray, facts: Survey, at_least: int) -> tuple[np.ndarray, np.ndarray]:
+    """Unit columns (M, K) and their falling evidence (K,)."""
+    patches = find_patches(x, facts)
+    peaks, evidence = rank_peaks(patches, at_least)
+    columns = patches.basis @ peaks.T
+    largest = columns[np.abs(columns).argmax(axis=0), np.arange(len(peaks))]
+    return columns / np.copysign(np.linalg.norm(columns, axis=0), largest), evidence
 
 
-def _candidates(patches: Patches) -> np.ndarray:
-    directions, spreads = patches.directions, patches.spreads
-    widths = _WIDTH * spreads
-    free = np.ones(len(spreads), bool)
-    peaks: list[np.ndarray] = []
-    for _ in range(_SEEDS + len(spreads) // 256):
-        if not free.any():
-            break
-        seed = free.argmax()
-        peak = directions[seed]
-        for _ in range(4):
-            cosines = directions @ peak
-            inverse = 1 / (widths + 1 - cosines**2)
-            peak = (cosines * inverse * (widths * inverse) ** 2) @ directions
-            peak /= np.linalg.norm(peak)
-        free &= 1 - (directions @ peak) ** 2 > _SUPPRESS * spreads
-        free[seed] = False
-        peaks.append(peak)
-    return np.array(peaks).reshape(-1, directions.shape[1])
+def _count(evidence: np.ndarray) -> int:
+    """The number of peaks before the last gap in `evidence`, since chance peaks come in crowds."""
+    following = np.append(evidence, 0)[1:]
+    gaps = np.flatnonzero((evidence >= _DOUBTFUL) & (evidence >= _GAP * following))
+    if not len(gaps):
+        raise CountUnsettled(
+            "No source stands out alone in time and frequency, as speech and music do, so the "
+            "sources cannot be counted; give n_sources, or use another method."
+        )
+    last, next_ = evidence[gaps[-1]], following[gaps[-1]]
+    if last < _SOURCE or next_ >= _CERTAIN or (next_ >= _SOURCE and last < _WIDE_GAP * next_):
+        least = gaps[-1] + (last >= _SOURCE)
+        raise CountUnsettled(
+            f"The recording does not settle whether it has {least} sources or more; give n_sources."
+        )
+    return int(gaps[-1]) + 1
+
+
+def _require_span(columns: np.ndarray, facts: Survey) -> None:
+    """Refuse a count if `columns` (M, Q) leave out a source that never sounds alone."""
+    outside = np.eye(len(columns)) - columns @ np.linalg.pinv(columns)
+    power = np.sum((outside @ facts.excerpt) ** 2) / facts.excerpt.shape[1]
+    if power > 2 * outside.diagonal() @ facts.noise + _LEFT_OVER * len(columns):
+        raise CountUnsettled(
+            f"The {columns.shape[1]} directions found leave {power / len(columns):.0%} of the "
+            "recording's power unexplained, so there may be more sources; give n_sources."
+        )

@@ -15,6 +15,7 @@ from ubss.core.jit import kernel
 from ubss.core.results import Separation
 from ubss.core.stft import istft, stft
 from ubss.core.survey import root_hann, survey
+from ubss.identification.single_source import refine_columns
 from ubss.recovery.wiener import Sensors
 
 # Lengths count in units, of which the survey's window holds this many.
@@ -44,6 +45,9 @@ def local_gaussian(
     progress : called after each block with the share of the samples done.
     """
     facts = survey(x)
+    notes = {}
+    if refine:
+        mixing, notes["columns_moved_degrees"] = refine_columns(x, mixing, facts)
     noise = facts.noise if noise_var is None else np.full(len(x), noise_var / facts.level**2)
     sensors = Sensors.of(mixing, facts.level, _NOISE_MARGIN * noise)
     unit = next_fast_len(round(facts.window / _UNITS), real=True)
@@ -60,7 +64,7 @@ def local_gaussian(
         "windows": [4 * hop * unit for hop, _ in _PASSES],
         "noise_var": (noise * facts.level**2).tolist(),
     }
-    return Separation(sources, mixing, diagnostics=diagnostics)
+    return Separation(sources, mixing, diagnostics=diagnostics | notes)
 
 
 def _separate(x: np.ndarray, sensors: Sensors, unit: int) -> np.ndarray:

@@ -15,7 +15,7 @@ def wiener_oracle(
 
     Without `noise_var`, each channel's noise is what the true sources leave of it.
     """
-    level, length, _ = survey(x)
+    level, _, length, _ = survey(x)
     if noise_var is None:
         noise = np.mean((x - mixing @ sources) ** 2, axis=1)
     else:
