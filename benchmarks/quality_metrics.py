@@ -54,7 +54,7 @@ def explicit(reference: np.ndarray, estimate: np.ndarray) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", nargs="?", help="a folder of speech; the stand-in by default")
-    parser.add_argument("--trials", type=int, default=3)
+    parser.add_argument("--trials", type=int, default=2)
     args = parser.parse_args()
     print(
         f"Largest difference in dB over SDR, SIR, SAR and {args.trials} trials; {SOURCES} sources, "

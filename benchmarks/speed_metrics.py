@@ -8,6 +8,7 @@ import fast_bss_eval
 import numpy as np
 from harness import Case
 from mir_eval.separation import bss_eval_sources
+from scipy.optimize import linear_sum_assignment
 
 import ubss
 from ubss.signals.ar import ar_sources
@@ -45,11 +46,15 @@ def mir(pair: Pair) -> tuple[np.ndarray, ...]:
 
 
 def plain(pair: Pair) -> tuple[np.ndarray, ...]:
-    """The gain-only decomposition, signal by signal, in vectorised numpy."""
+    """The gain-only decomposition, signal by signal, in vectorised numpy, with the same search."""
     reference, estimate = pair
     gram, inner = reference @ reference.T, reference @ estimate.T
-    target = (inner.diagonal() / gram.diagonal())[:, None] * reference
     explained = np.linalg.solve(gram, inner).T @ reference
+    own = inner**2 / gram.diagonal()[:, None]
+    sir = np.log(own / (np.vecdot(explained, explained) - own))
+    rows, order = linear_sum_assignment(sir, maximize=True)
+    estimate, explained = estimate[order], explained[order]
+    target = (inner[rows, order] / gram.diagonal())[:, None] * reference
     parts = (target, estimate - target), (target, explained - target)
     return tuple(
         10 * np.log10(np.vecdot(a, a) / np.vecdot(b, b))

@@ -285,12 +285,15 @@ ONES = np.ones((2, 100))
         (ONES, ONES * 1j, 1, "real numbers"),
         (ONES, ONES * [[1], [np.nan]], 1, "estimate holds nan at source 2, sample 1"),
         (ONES * np.inf, ONES, 1, "reference holds inf"),
+        (ONES * np.inf, ONES, 40, "reference holds inf"),
         (ONES, ONES * 1e200, 1, "overflows"),
+        (ONES, ONES * 1e200, 40, "overflows"),
         (ONES * 1e-100, ONES, 1, "scale them"),
         (ONES * 1e100, ONES, 40, "scale them"),
         *[(ONES, ONES, taps, "filter_length must be") for taps in (0, -1, 2.5, True, "8", 10**6)],
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_bad_input_is_named(reference, estimate, taps, message):
     with pytest.raises(ValueError, match=message):
         ubss.bss_eval(reference, estimate, filter_length=taps)

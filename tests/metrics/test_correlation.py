@@ -18,4 +18,6 @@ def test_correlations_are_sums_of_products(n_references, n_signals, n_samples, l
     for signals in rng.standard_normal((2, n_signals, n_samples)):
         padded = np.pad(signals, ((0, 0), (0, length)))
         sums = [reference @ padded[:, lag : lag + n_samples].T for lag in range(length)]
-        assert_allclose(correlate(signals), np.stack(sums, axis=1), rtol=0, atol=1e-9)
+        lagged, energy = correlate(signals)
+        assert_allclose(lagged, np.stack(sums, axis=1), rtol=0, atol=1e-9)
+        assert_allclose(energy, np.sum(signals**2, axis=1))

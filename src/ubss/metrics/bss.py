@@ -7,6 +7,7 @@ Only their energies are needed, and those follow from correlations.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy  # loads scipy.optimize, which is slow to import, on first use
@@ -59,46 +60,56 @@ def bss_eval(
     return Scorer(reference, filter_length).score(estimate, permute)
 
 
+class _Projection(NamedTuple):
+    """How E signals lie in the span of Q references."""
+
+    energy: np.ndarray  # (E,)
+    inner: np.ndarray  # (Q, E) inner products
+    target: np.ndarray  # (Q, E) energy that each reference explains alone
+    explained: np.ndarray  # (E,) energy that the references explain together
+
+
 class Scorer:
     """Scores many estimates against one set of references (Q, N), which must not change."""
 
     def __init__(self, reference: ArrayLike, filter_length: int = 512) -> None:
-        self._reference, self._power = _check_sources(reference, "reference")
+        self._reference = reference = _check_sources(reference, "reference")
+        most = _MAX_UNKNOWNS // len(reference)
+        length = checks.check_count("filter_length", filter_length, 1, most)
+        self._correlate = Correlator(reference, length)
+        lagged, self._power = self._correlate(reference)
+        _check_energy(reference, self._power, "reference")
         powers = self._power.tolist()
         if any(power and not 1 / _MAX_POWER < power < _MAX_POWER for power in powers):
             raise ValueError(
                 f"The references' energies run from {min(powers):.1e} to {max(powers):.1e}; "
                 f"scale them to between {1 / _MAX_POWER:.0e} and {_MAX_POWER:.0e}."
             )
-        n_sources = len(powers)
-        length = checks.check_count("filter_length", filter_length, 1, _MAX_UNKNOWNS // n_sources)
-        self._correlate = Correlator(self._reference, length)
-        lagged = self._correlate(self._reference)
         self._gram = lagged[:, 0]
-        self._joint = Lattice(lagged)
-        filtered = range(n_sources if length > 1 else 0)
-        self._alone = [Lattice(lagged[q : q + 1, :, q : q + 1]) for q in filtered]
         self._norms = np.array([power**0.5 or 1.0 for power in powers])[:, None]
+        self._joint = Lattice(lagged)
+        filtered = range(len(reference) if length > 1 else 0)
+        self._alone = [Lattice(lagged[q : q + 1, :, q : q + 1]) for q in filtered]
 
     def score(self, estimate: ArrayLike, permute: bool = False) -> Scores:
         """Score estimates (Q, N) as `bss_eval` does."""
-        estimate, energy = _check_sources(estimate, "estimate", self._reference.shape)
-        inner, target, explained = self._project(estimate)
-        order = _match(self._power, energy, target, explained) if permute else np.arange(len(inner))
+        estimate = _check_sources(estimate, "estimate", self._reference.shape)
+        parts = self._project(estimate)
+        order = _match(self._power, parts) if permute else np.arange(len(estimate))
         scores = np.empty((4, len(order)))
-        if _score(self._power, energy, inner, target, explained, order, scores):
-            self._refine(
-                estimate[order], inner[:, order], target[:, order], explained[order], scores
-            )
+        if _score(self._power, *parts, order, scores):
+            self._refine(estimate[order], _Projection(*(p[..., order] for p in parts)), scores)
         status = [
-            "silent reference" if not power else "ok" if sounding else "silent estimate"
-            for power, sounding in zip(self._power.tolist(), energy[order].tolist(), strict=True)
+            "silent reference" if not power else "ok" if energy else "silent estimate"
+            for power, energy in zip(
+                self._power.tolist(), parts.energy[order].tolist(), strict=True
+            )
         ]
         return Scores(scores[0], scores[1], scores[2], scores[3], order, tuple(status))
 
-    def _project(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Inner products (Q, E), and the energy that each reference (Q, E) or all (E,) explain."""
-        lagged = self._correlate(signals)
+    def _project(self, signals: np.ndarray) -> _Projection:
+        lagged, energy = self._correlate(signals)
+        _check_energy(signals, energy, "estimate")
         inner = np.ascontiguousarray(lagged[:, 0])
         if self._alone:
             target = np.array(
@@ -106,44 +117,33 @@ class Scorer:
             )
         else:
             target = np.square(inner / self._norms)
-        return inner, target, self._joint.energies(lagged)
+        return _Projection(energy, inner, target, self._joint.energies(lagged))
 
-    def _refine(
-        self,
-        estimate: np.ndarray,
-        inner: np.ndarray,
-        target: np.ndarray,
-        explained: np.ndarray,
-        scores: np.ndarray,
-    ) -> None:
+    def _refine(self, estimate: np.ndarray, parts: _Projection, scores: np.ndarray) -> None:
         """Redo the scores (4, Q) of matched estimates whose errors are tiny.
 
         Taking multiples of the references off an estimate, sample by sample, leaves its errors as
         they are and takes the large terms out of their energies.
         """
         reference, norms = self._reference, self._norms
-        along = inner / norms
+        along = parts.inner / norms
         gains = np.linalg.lstsq(self._gram / norms / norms.T, along)[0] / norms
-        rest = estimate - gains.T @ reference
-        artifacts = np.vecdot(rest, rest), self._project(rest)[2]
-        rest = estimate - along.diagonal()[:, None] / norms * reference
-        energy, (_, own, joint) = np.vecdot(rest, rest), self._project(rest)
-        rest = estimate - reference
-        error = np.vecdot(rest, rest)
+        less_all = self._project(estimate - gains.T @ reference)
+        less_own = self._project(estimate - along.diagonal()[:, None] / norms * reference)
         for q in np.flatnonzero(~np.isnan(scores[0])):
+            error = estimate[q] - reference[q]
             scores[:, q] = (
-                _decibels(target[q, q], joint[q], own[q, q]),
-                _decibels(target[q, q], energy[q], own[q, q]),
-                _decibels(explained[q], artifacts[0][q], artifacts[1][q]),
-                _decibels(error[q], self._power[q], 0.0),
+                _decibels(parts.target[q, q], less_own.explained[q], less_own.target[q, q]),
+                _decibels(parts.target[q, q], less_own.energy[q], less_own.target[q, q]),
+                _decibels(parts.explained[q], less_all.energy[q], less_all.explained[q]),
+                _decibels(error @ error, self._power[q], 0.0),
             )
 
 
-@np.errstate(over="ignore")
 def _check_sources(
     values: ArrayLike, name: str, shape: tuple[int, ...] | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return sources as contiguous float64 (Q, N), and their energies (Q,)."""
+) -> np.ndarray:
+    """Return sources as contiguous float64 (Q, N)."""
     sources = checks.real_matrix(values, name, "(sources, samples)")
     if shape is not None and sources.shape != shape:
         hint = "give one estimate per reference" if len(sources) != shape[0] else "trim the longer"
@@ -157,21 +157,20 @@ def _check_sources(
             f"The {name} has {len(sources)} sources of {sources.shape[1]} samples, but at most "
             f"{most} can be scored; if it is (samples, sources), transpose it."
         )
-    sources = np.ascontiguousarray(sources, dtype=np.float64)
-    energy = np.vecdot(sources, sources)
+    return np.ascontiguousarray(sources, dtype=np.float64)
+
+
+def _check_energy(sources: np.ndarray, energy: np.ndarray, name: str) -> None:
     if not sum(energy.tolist()) < np.inf:
         checks.check_finite(sources, name, "source", "sample")
         raise ValueError(f"The energy of the {name} overflows; scale it down.")
-    return sources, energy
 
 
-def _match(
-    power: np.ndarray, energy: np.ndarray, target: np.ndarray, explained: np.ndarray
-) -> np.ndarray:
+def _match(power: np.ndarray, parts: _Projection) -> np.ndarray:
     """The estimate (Q,) for each reference. Silent references take what is left."""
     # The estimate of a silent reference is mostly artifacts. SIR overlooks those, and SDR does not.
-    merit = np.empty(target.shape)
-    _merit(target, explained if all(power.tolist()) else energy, merit)
+    merit = np.empty(parts.target.shape)
+    _merit(parts.target, parts.explained if all(power.tolist()) else parts.energy, merit)
     return scipy.optimize.linear_sum_assignment(merit, True)[1]
 
 

@@ -15,7 +15,8 @@ _KEPT = 64  # batches of the references' spectra; longer references are transfor
 class Correlator:
     """Correlates references (Q, N) with signals (E, N), all contiguous float64, at `length` lags.
 
-    Calling it gives Σₙ reference[q, n] signals[e, n + lag] as (Q, length, E), in bounded memory.
+    Calling it gives Σₙ reference[q, n] signals[e, n + lag] as (Q, length, E), and the
+    signals' energies (E,), in bounded memory.
     """
 
     def __init__(self, reference: np.ndarray, length: int) -> None:
@@ -26,14 +27,16 @@ class Correlator:
             blocks = partial(_spectra, reference, self._hop, self._size)
             self._reference_spectra = lru_cache(_KEPT)(blocks)
 
-    def __call__(self, signals: np.ndarray) -> np.ndarray:
+    def __call__(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._length > _MOST_DIRECT:
             return self._overlap_save(signals)
         lagged = np.zeros((len(self._reference), self._length, len(signals)))
-        _add_products(self._reference, _read_only(signals), lagged)
-        return lagged
+        energy = np.zeros(len(signals))
+        _add_products(self._reference, _read_only(signals), lagged, energy)
+        return lagged, energy
 
-    def _overlap_save(self, signals: np.ndarray) -> np.ndarray:
+    @np.errstate(over="ignore", invalid="ignore")  # the caller sees both in the energies
+    def _overlap_save(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size, hop, n_samples = self._size, self._hop, signals.shape[1]
         cross = np.zeros((len(self._reference), len(signals), size // 2 + 1), complex)
         step = max(_BATCH // hop, 1) * hop
@@ -41,7 +44,8 @@ class Correlator:
             starts = range(start, min(start + step, n_samples), hop)
             spectra = _spectra(signals, size, size, starts)
             _add_cross_spectra(self._reference_spectra(starts), spectra, cross)
-        return np.fft.irfft(cross)[..., : self._length].transpose(0, 2, 1).copy()
+        lagged = np.fft.irfft(cross)[..., : self._length].transpose(0, 2, 1).copy()
+        return lagged, np.vecdot(signals, signals)
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -70,7 +74,7 @@ def _add_cross_spectra(a: np.ndarray, b: np.ndarray, cross: np.ndarray) -> None:
 
 
 @kernel
-def _add_products(a: np.ndarray, b: np.ndarray, lagged: np.ndarray) -> None:
+def _add_products(a: np.ndarray, b: np.ndarray, lagged: np.ndarray, energy: np.ndarray) -> None:
     """Three rows meet three at a time, for nine products from six loads. Last rows repeat."""
     n_a, length, n_b = lagged.shape
     for start in range(0, a.shape[1], _TILE):
@@ -97,3 +101,8 @@ def _add_products(a: np.ndarray, b: np.ndarray, lagged: np.ndarray) -> None:
                     for di in range(i2 - i + 1):
                         for dj in range(j2 - j + 1):
                             lagged[i + di, lag, j + dj] += sums[3 * di + dj]
+        for j in range(n_b):
+            row, total = b[j, start:], 0.0
+            for n in range(min(_TILE, len(row))):
+                total += row[n] * row[n]
+            energy[j] += total
