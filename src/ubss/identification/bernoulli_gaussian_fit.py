@@ -102,7 +102,7 @@ def _trusted_share(vector: np.ndarray, step: np.ndarray, d: int, m: int) -> floa
     """The share of `step` that moves no column by half its norm, and nothing else by 1.5."""
     size = 1.0
     for j in range(d):
-        moved = norm = 0.0
+        moved, norm = 0.0, np.exp(vector[d * m + d])  # a column lost in noise holds nothing back
         for p in range(j * m, j * m + m):
             moved += step[p] ** 2
             norm += vector[p] ** 2

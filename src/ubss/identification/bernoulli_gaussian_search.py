@@ -94,7 +94,7 @@ class Search:
         ratio, error = moves.kurtosis(best, self.x)
         if best.model.heavy or ratio < 1 + error:
             return grown
-        margin = 2 * (self.merit(grown) - self.merit(best)) if grown else 0
+        margin = 2 * (self.merit(grown) - self.merit(best)) + 50 if grown else 0
         return self._better(best, replace(best.model, heavy=True, tied=False), margin) or grown
 
     def _tie(self, best: Fit, model: Model) -> Fit | None:

@@ -11,11 +11,13 @@ from ubss.identification.bernoulli_gaussian_model import TAILS, Model, products,
 from ubss.identification.bernoulli_gaussian_posterior import posterior_mean
 from ubss.identification.bernoulli_gaussian_samples import (
     FEW,
+    FINE,
     FLOOR,
     MANY,
     ROUGH,
     Samples,
     live_excerpt,
+    quieter,
 )
 from ubss.recovery.bernoulli_gaussian_convolutive import deconvolve
 
@@ -55,6 +57,7 @@ def bernoulli_gaussian(
     model = _fit(samples, axes.T @ mixing, known, refine)
     columns = axes @ model.columns.T * samples.scale
     gains = np.linalg.norm(columns, axis=0) / np.linalg.norm(mixing, axis=0)
+    gains = np.copysign(gains, np.vecdot(columns, mixing, axis=0))
     sources = np.empty((d, x.shape[1]))
     for start in range(0, x.shape[1], _BLOCK):
         part = np.s_[:, start : start + _BLOCK]
@@ -72,16 +75,32 @@ def _fit(samples: Samples, mixing: np.ndarray, noise_var: float | None, refine: 
     """The model of the samples. Unless `refine` is set, its columns lie along those of `mixing`."""
     m, d = mixing.shape
     units = (mixing / np.linalg.norm(mixing, axis=0)).T
-    model = Model(units * np.sqrt(3 * m / d), np.full(d, -1.0), np.full(m, np.log(0.02)), TAILS)
+    model = Model(np.zeros((d, m)), np.zeros(d), np.full(m, np.log(0.02)), TAILS)
     basis = free_directions(model)
     if noise_var is not None:
         basis = np.delete(basis, d * m + d + np.arange(m), axis=1)
     if not refine:
         stretches = basis[:, : d * m].reshape(-1, d, m)
         basis = np.hstack([np.einsum("pdm,dm->pd", stretches, units), basis[:, d * m :]])
-    for active, added in (FEW, ROUGH), (MANY, FLOOR):
+    for active, before, added in (FEW, 0, ROUGH), (FEW, ROUGH, FINE), (MANY, FINE, FLOOR):
+        model = quieter(model, before, added)
         if noise_var is not None:
             model = replace(model, log_noise=np.full(m, np.log(noise_var + added)))
-        model = fit(model, products(samples.draw(active, added)), basis=basis).model
+        x = samples.draw(active, added)
+        model = fit(_restarted(model, units, x), products(x), basis=basis).model
     noise = np.maximum(np.exp(model.log_noise) - FLOOR, FLOOR / 100)
     return replace(model, log_noise=np.log(noise))
+
+
+def _restarted(model: Model, units: np.ndarray, x: np.ndarray) -> Model:
+    """Restart each column that is far weaker than the samples of x (M, N) along its line.
+
+    The likelihood has no slope there, so a column that has sunk into the noise would stay lost.
+    """
+    along = np.abs(units @ x)
+    count = 5 + x.shape[1] // 100
+    closest = np.argpartition(-along / np.linalg.norm(x, axis=0), count, axis=1)[:, :count]
+    levels = np.median(np.take_along_axis(along, closest, axis=1), axis=1)
+    lost = np.linalg.norm(model.columns, axis=1) < levels / 4
+    columns = np.where(lost[:, None], units * levels[:, None], model.columns)
+    return replace(model, columns=columns, odds=np.where(lost, -1.5, model.odds))

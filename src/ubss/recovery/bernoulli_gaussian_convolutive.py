@@ -21,8 +21,9 @@ MAX_WINDOW = 128  # sources × the longest filter
 _BLOCK_VALUES = 2**21  # of the band
 _MAX_BLOCK = 2**15
 _MARGIN = 256
-_MAX_ROUNDS = 60
-_DAMPING = 0.7
+_MAX_ROUNDS = 50
+_STEP = 0.7
+_SETTLED = 0.02  # relative change of the noise and of the sources' variance in one round
 _FLOOR = 1e-8  # least noise variance, for a mixture of unit power
 
 
@@ -86,26 +87,21 @@ def _propagate(
     noise = max(0.05, least)
     activity, variance = np.full((q, 1), 0.3), np.full((q, 1), m / q / 0.3)
     precision = np.ones((q, n + longest - 1)) / (activity * variance)
-    shift, sources = np.zeros(precision.shape), np.zeros(precision.shape)
+    shift, doubt = np.zeros(precision.shape), np.inf
     band = np.empty((precision.size, longest * q))
     for _ in range(_MAX_ROUNDS):
-        mean = shift.T.ravel()
+        mean = shift.T.flatten()
         _solve(x, matrix, noise, precision.T.ravel(), mean, band)
-        # What the mixture and the other samples say about each sample
+        # What the mixture and the other samples' priors say about each sample
         spread = band[:, 0].reshape(-1, q).T.copy()
         seen_precision = np.maximum(1 / spread - precision, 1e-6)
         seen_shift = mean.reshape(-1, q).T / spread - shift
-        previous = sources
         active, sources, uncertainty = _denoise(seen_precision, seen_shift, activity, variance)
-        wanted = np.maximum(1 / uncertainty - seen_precision, 0.3 / variance)
         # Damping acts on variances, as precisions span many decades.
-        old, new = (
-            (1 - _DAMPING) / (precision + seen_precision),
-            _DAMPING / (wanted + seen_precision),
-        )
-        centre = old * (shift + seen_shift) + _DAMPING * sources
-        precision = 1 / (old + new) - seen_precision
-        shift = centre / (old + new) - seen_shift
+        old = (1 - _STEP) / (precision + seen_precision)
+        spread = old + _STEP * np.minimum(uncertainty, 1 / (seen_precision + 0.3 / variance))
+        shift = (old * (shift + seen_shift) + _STEP * sources) / spread - seen_shift
+        precision = np.maximum(1 / spread - seen_precision, 0.3 / variance)
 
         activity = np.clip(active.mean(axis=1, keepdims=True), 1e-3, 0.99)
         variance = np.mean(sources**2 + uncertainty, axis=1, keepdims=True) / activity + _FLOOR
@@ -115,9 +111,10 @@ def _propagate(
             gram = (windows.T @ windows + covariance)[free][:, free]
             matrix[:, free] = np.linalg.solve(gram, windows.T[free] @ x.T).T
         misfit = np.sum((x - matrix @ windows.T) ** 2) + np.sum(matrix @ covariance * matrix)
-        noise, before = max(misfit / x.size if noise_var is None else noise / 3, least), noise
-        change = np.sum((sources - previous) ** 2) / (uncertainty.sum())
-        if change < 0.01 and abs(noise / before - 1) < 0.03:
+        before = np.array([noise, doubt])
+        noise = max(misfit / x.size if noise_var is None else noise / 3, least)
+        doubt = uncertainty.sum()
+        if np.abs(before / (noise, doubt) - 1).max() < _SETTLED:
             break
     taps = matrix.reshape(taps.shape)
     norms = np.linalg.norm(taps, axis=(0, 1))

@@ -1,0 +1,126 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ubss
+from ubss.core.errors import Declined
+from ubss.identification.bernoulli_gaussian_model import TAILS, Model
+from ubss.identification.bernoulli_gaussian_posterior import posterior_mean
+from ubss.metrics.matrix import matrix_error
+from ubss.recovery.bernoulli_gaussian_convolutive import _solve, _window_sum
+from ubss.signals.mixing import LUENGO_11, LUENGO_12, mix, perturb, random_mixing
+from ubss.signals.sparse import sparse_sources
+
+CASES = [(LUENGO_11, (1, 1, 1)), (LUENGO_12, (3, 2))]
+
+
+def observe(rng, mixing, noise, lengths=(), n=10_000):
+    sources = sparse_sources(rng, len(lengths) or mixing.shape[1], n, 0.8)
+    return mix(mixing, sources, lengths) + rng.normal(0, noise, (len(mixing), n)), sources
+
+
+def separate(x, mixing=None, **options):
+    return ubss.separate(x, mixing, method="bernoulli_gaussian", **options)
+
+
+def nmse(sources, estimate):
+    return 10 * np.log10(np.sum((sources - estimate) ** 2, axis=1) / np.sum(sources**2, axis=1))
+
+
+@pytest.mark.parametrize("noise_var", [None, 1e-4])
+@pytest.mark.parametrize("levels", [[1, 1, 1, 1], [30, 1, 0.1, 3]])
+def test_as_good_as_the_posterior_mean_under_the_true_model(rng, levels, noise_var):
+    mixing = random_mixing(rng, 3, 4, 15)
+    x, sources = observe(rng, mixing * levels, 0.01)
+    truth = Model((mixing * levels).T, np.full(4, np.log(1 / 4)), np.full(3, np.log(1e-4)), TAILS)
+    result = separate(x, mixing, noise_var=noise_var)
+    found = nmse(sources, result.sources / np.c_[levels])
+    assert (found < nmse(sources, posterior_mean(truth, x)) + 0.3).all()
+    np.testing.assert_array_equal(result.mixing, mixing)
+    assert result.diagnostics["sparsity"] == pytest.approx([0.8] * 4, abs=0.03)
+
+
+@pytest.mark.parametrize(("m", "q"), [(2, 1), (2, 2), (7, 3)])
+@pytest.mark.parametrize("refine", [False, True])
+def test_enough_sensors_and_no_noise_give_the_sources(rng, m, q, refine):
+    mixing = random_mixing(rng, m, q, 20)
+    x, sources = observe(rng, mixing, 0)
+    assert nmse(sources, separate(x, mixing, refine=refine).sources).max() < -60
+
+
+@given(st.integers(1, 3), st.integers(1, 3), st.integers(2, 4), st.integers(5, 12))
+def test_banded_posterior_matches_dense_conditioning(m, q, taps, n):
+    rng = np.random.default_rng([m, q, taps, n])
+    width, size = q * taps, q * (n + taps - 1)
+    matrix, x = rng.normal(size=(m, width)), rng.normal(size=(m, n))
+    precision, shift = rng.uniform(0.1, 10, size), rng.normal(size=size)
+    design = np.vstack([np.pad(matrix, ((0, 0), (q * k, size - width - q * k))) for k in range(n)])
+    covariance = np.linalg.inv(design.T @ design / 0.1 + np.diag(precision))
+    mean, band = shift.copy(), np.empty((size, width))
+    _solve(x, matrix, 0.1, precision, mean, band)
+    np.testing.assert_allclose(mean, covariance @ (design.T @ x.T.ravel() / 0.1 + shift))
+    np.testing.assert_allclose(band[:, 0], covariance.diagonal())
+    windows = sum(covariance[q * k :, q * k :][:width, :width] for k in range(n))
+    np.testing.assert_allclose(_window_sum(band, q, n), windows, atol=1e-10)
+
+
+@pytest.mark.parametrize(("noise", "decibels"), [(0.045, -19), (0, -70)])
+def test_convolutive_with_the_matrix_given(rng, noise, decibels):
+    x, sources = observe(rng, LUENGO_12, noise, (3, 2))
+    result = separate(x, LUENGO_12, lengths=(3, 2))
+    assert nmse(sources, result.sources).max() < decibels
+    assert result.diagnostics["noise_var"] == pytest.approx(noise**2, rel=0.1, abs=1e-7)
+
+
+def test_convolutive_blind(rng):
+    x, sources = observe(rng, LUENGO_12, 0.045, (3, 2))
+    result = ubss.separate(x, convolutive=True)
+    assert result.lengths == (3, 2)
+    assert ubss.bss_eval(sources, result.sources, filter_length=1).sdr.mean() > 20
+
+
+def test_filters_too_long_to_identify_can_be_given(rng):
+    mixing = rng.normal(size=(2, 30)) * np.tile(0.8 ** np.arange(15), 2)
+    x, sources = observe(rng, mixing, 0.02, (15, 15), n=2000)
+    assert nmse(sources, separate(x, mixing, lengths=(15, 15)).sources).max() < -30
+
+
+@pytest.mark.parametrize(("mixing", "lengths"), [(LUENGO_12[:, 1:], (1,) * 4), CASES[1]])
+def test_refine_repairs_a_rough_matrix(rng, mixing, lengths):
+    x, _ = observe(rng, mixing, 0.01, lengths)
+    rough = perturb(mixing, rng.standard_normal(mixing.shape), -20)
+    result = separate(x, rough, lengths=lengths, refine=True)
+    assert matrix_error(mixing, result.mixing).squared < 1e-4
+
+
+@pytest.mark.parametrize(("mixing", "lengths"), CASES)
+def test_long_input_with_silence_has_no_seams(rng, mixing, lengths):
+    x, _ = observe(rng, mixing, 0.01, lengths, n=70_000)
+    shares = []
+    result = separate(
+        np.pad(x, ((0, 0), (0, 40_000))), mixing, lengths=lengths, progress=shares.append
+    )
+    short = separate(x[:, 22_000:34_000], mixing, lengths=lengths)
+    assert nmse(short.sources[:, 50:-50], result.sources[:, 22_050:33_950]).max() < -25
+    assert np.abs(result.sources[:, 70_100:]).max() < 1e-6
+    assert shares == sorted(shares) and shares[-1] == 1
+    json.dumps(result.diagnostics)
+
+
+@pytest.mark.parametrize(("mixing", "lengths"), CASES)
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_scale_changes_nothing(rng, mixing, lengths, scale):
+    x, _ = observe(rng, mixing, 0.02, lengths, n=1000)
+    scaled = separate(scale * x, mixing / scale, lengths=lengths).sources / scale**2
+    np.testing.assert_allclose(scaled, separate(x, mixing, lengths=lengths).sources, atol=1e-5)
+
+
+def test_sizes_that_would_explode(rng):
+    x, _ = observe(rng, LUENGO_11, 0.02, n=1000)
+    with pytest.raises(Declined, match="up to 12"):
+        separate(x, random_mixing(rng, 2, 13, 1))
+    with pytest.raises(Declined, match="at most 128"):
+        separate(x, rng.normal(size=(2, 52)), lengths=(50, 1, 1))
