@@ -1,13 +1,19 @@
 """Overlapping frames and the short-time Fourier transform. Float32 input stays single."""
 
 import numpy as np
+import scipy  # which loads scipy.fft when it is first used
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 
 def hann(length: int) -> np.ndarray:
     """The periodic Hann window, (length,)."""
     return 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)
+
+
+def dual(window: np.ndarray, hop: int) -> np.ndarray:
+    """The synthesis window that inverts analysis by `window` in the least-squares sense."""
+    folded = window.reshape(-1, hop)
+    return (folded / (folded**2).sum(axis=0)).ravel()
 
 
 def frames(x: np.ndarray, length: int, hop: int) -> np.ndarray:
@@ -35,12 +41,11 @@ def overlap_add(pieces: np.ndarray, hop: int, n_samples: int) -> np.ndarray:
 
 def stft(x: np.ndarray, window: np.ndarray, hop: int) -> np.ndarray:
     """Transform (..., N) to (..., T, F), with F = len(window) // 2 + 1."""
-    return fft.rfft(frames(x, len(window), hop) * window.astype(x.dtype))
+    return scipy.fft.rfft(frames(x, len(window), hop) * window.astype(x.dtype))
 
 
 def istft(spectra: np.ndarray, window: np.ndarray, hop: int, n_samples: int) -> np.ndarray:
     """The least-squares inverse of `stft`: (..., T, F) to (..., n_samples)."""
-    pieces = fft.irfft(spectra, len(window))
-    folded = window.reshape(-1, hop)
-    pieces *= (folded / (folded**2).sum(axis=0)).ravel().astype(pieces.dtype)
+    pieces = scipy.fft.irfft(spectra, len(window))
+    pieces *= dual(window, hop).astype(pieces.dtype)
     return overlap_add(pieces, hop, n_samples)

@@ -13,10 +13,12 @@ from ubss.core.results import Separation
 from ubss.core.stft import hann
 from ubss.recovery import conditions
 from ubss.recovery.kalman_filter import filter_frames
+from ubss.recovery.lanes import read_only
 from ubss.recovery.yule_walker import fit_models, lagged_covariances
 
 _MAX_STATES = 640  # KQ; a step of the filter costs its square
 _BATCH = 256  # frames whose models are in memory at once
+_MAX_VALUES = 2**22  # in their covariances
 _SILENCE = 1e-250  # a frame of less power is left at zero
 _DELTA = 0.01  # δ of (26), relative to the mean innovation variance
 _LEAST_NOISE = 1e-12  # relative to the variances in P; less would be lost in their rounding
@@ -87,12 +89,12 @@ def _separate(
     _require_size(order, n_sources)
     all_starts, window = _lay_frames(x.shape[1], frame, order)
 
-    x = x.view()
-    x.flags.writeable = False  # one compiled signature, whatever the caller's array allows
+    x = read_only(x)
+    batch = min(_BATCH, 1 + _MAX_VALUES // ((order + 1) * n_sensors**2))
     sources = np.zeros((n_sources, x.shape[1]))
     repairs, observable, radius, least = 0, True, 0.0, np.inf
-    for first in range(0, len(all_starts), _BATCH):
-        starts = all_starts[first : first + _BATCH]
+    for first in range(0, len(all_starts), batch):
+        starts = all_starts[first : first + batch]
         covariances = lagged_covariances(x, starts, len(window), 0 if given else order)
         power = np.einsum("fmm->f", covariances[:, 0]) / n_sensors
         live = power > _SILENCE
@@ -109,10 +111,10 @@ def _separate(
             coefficients = np.tile(given[0], (len(starts), 1, 1))
             variances = given[1] * norms**2 / power[:, None]
         mean = variances.sum(axis=1) / n_sources
-        noise = _DELTA * mean
-        if noise_var:
-            noise = np.maximum(float(noise_var) / power, _LEAST_NOISE * (1 + mean))
-        filter_frames(x, unit, starts, window, coefficients, variances, noise, sources)
+        noise = float(noise_var) / power if noise_var else _DELTA * mean
+        if repair:
+            noise = np.maximum(noise, _LEAST_NOISE * (1 + mean))
+        filter_frames(x, unit, starts, window, coefficients, variances, noise, power, sources)
 
         poles = conditions.find_poles(coefficients)
         observable = observable and conditions.observable(unit, coefficients, poles)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ubss.core.jit import kernel
 
@@ -51,18 +52,19 @@ def find_poles(coefficients: np.ndarray) -> np.ndarray:
 
     Aberth's iteration, since LAPACK takes longer over each frame's Φ than the filter does.
     """
-    poles = np.zeros(coefficients.shape, np.complex128)
+    poles = np.empty(coefficients.shape, np.complex128)
     for f in range(coefficients.shape[0]):
         for q in range(coefficients.shape[1]):
             degree = coefficients.shape[2]
             while degree > 0 and coefficients[f, q, degree - 1] == 0:
                 degree -= 1
+                poles[f, q, degree] = 0
             if degree > 0:
                 _aberth(coefficients[f, q, :degree], poles[f, q])
     return poles
 
 
-@kernel
+@register_jitable
 def _aberth(alpha: np.ndarray, roots: np.ndarray) -> None:
     degree = len(alpha)
     turn = complex(np.cos(2 * np.pi / degree), np.sin(2 * np.pi / degree))
@@ -106,11 +108,11 @@ def _sharers(coefficients: np.ndarray, poles: np.ndarray) -> np.ndarray:
     return groups[:count]
 
 
-@kernel
+@register_jitable
 def _evaluate(alpha: np.ndarray, z: complex) -> tuple[complex, complex, float]:
     """z^K − Σ α_k z^(K−k), its derivative, and its size relative to that of its terms."""
     value, slope, terms = 1 + 0j, 0j, 1.0
-    radius = np.sqrt(z.real**2 + z.imag**2)
+    radius = np.sqrt(z.real * z.real + z.imag * z.imag)
     for k in range(len(alpha)):
         slope = slope * z + value
         value = value * z - alpha[k]
@@ -118,7 +120,7 @@ def _evaluate(alpha: np.ndarray, z: complex) -> tuple[complex, complex, float]:
     return value, slope, (abs(value.real) + abs(value.imag)) / terms if terms else 0.0
 
 
-@kernel
+@register_jitable
 def _reciprocal(z: complex) -> complex:
-    scale = 1 / (z.real**2 + z.imag**2)
+    scale = 1 / (z.real * z.real + z.imag * z.imag)
     return complex(z.real * scale, -z.imag * scale)

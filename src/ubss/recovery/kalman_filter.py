@@ -3,18 +3,29 @@
 The state is held in the transposed companion form. Entry ``k * Q + q`` is what the samples so far
 contribute to the prediction of source q, k steps ahead, so the first Q entries are the sources.
 The estimates are those of (18), but a step reads one triangle of P once, in O(K²Q²M).
+Sensors are taken three at a time, so that their values stay in registers. That is exact, since
+their noise is independent, and zero rows of A fill the last three.
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ubss.core.jit import kernel
-from ubss.recovery.lanes import LANES, load, store
+from ubss.recovery.lanes import Lanes, accessors, short_loops
 
-_TOLERANCE = 1e-9  # the gain is frozen once it moves by less, relative to its norm, between checks
+_LANES = 8
+load, store, spread = accessors(_LANES)
+
+_SETTLED = 1e-9  # the gain is frozen once it moves by less, relative to its norm, between checks
+_FADED = 1e-12  # a state is dropped below this, relative to the frame's amplitude
 _CHECK = 8  # steps between checks, plus K: a gain can stand still for K steps and then move on
+_SPAN = 64  # steps between checks once the gain is frozen
+
+# A filter's table has a row for each state entry, and Q rows of zeros for the shift to bring in.
+# Its columns are α, the innovation variances, the noise variance, the state and the gain.
+_ALPHA, _DRIVE, _NOISE, _STATE, _GAIN = range(5)
 
 
-@kernel
 def filter_frames(
     x: np.ndarray,
     mixing: np.ndarray,
@@ -23,193 +34,265 @@ def filter_frames(
     coefficients: np.ndarray,
     variances: np.ndarray,
     noise: np.ndarray,
+    power: np.ndarray,
     sources: np.ndarray,
 ) -> None:
     """Filter F frames of x (M, N), and add the estimates times `window` (T,) to `sources` (Q, N).
 
     Frame f begins at ``starts[f]`` from a zero state with P[0] = I. It has the AR models
     `coefficients` (F, Q, K) and `variances` (F, Q), and the noise variance `noise` (F,).
+    P and the variances are in units of `power` (F,).
     """
-    n_sensors, n_sources = mixing.shape
-    order = coefficients.shape[2]
-    size = order * n_sources
-    alpha, drive, floor = _zeros(1, size), _zeros(1, n_sources), _zeros(1, 1)
-    # A last block of zeros in these stands for what the shift brings in.
-    state, covariance = _zeros(1, size + n_sources), _zeros(size, size + n_sources)
-    cross, gain = _zeros(size + n_sources, n_sensors), _zeros(size + n_sources, n_sensors)
-    overlap, edge = _zeros(n_sensors, n_sensors), _zeros(size + n_sources, n_sources)
-    innovation, checked = _zeros(1, n_sensors), _zeros(size + n_sources, n_sensors)
-    span = 64  # samples that move between the signals and the lanes at once
-    observed, estimate = _zeros(span, n_sensors), _zeros(span, n_sources)
+    n_frames, n_sources, order = coefficients.shape
+    sensors = _zeros(n_sources, len(x) + -len(x) % 3)
+    sensors[:, : len(x)] = mixing.T[:, :, None]
+    tables = np.zeros((n_frames, (order + 1) * n_sources, _GAIN + sensors.shape[1]))
+    tables[:, :-n_sources, _ALPHA] = coefficients.swapaxes(1, 2).reshape(n_frames, -1)
+    tables[:, :n_sources, _DRIVE] = variances
+    tables[:, 0, _NOISE] = noise
+    done, jobs = np.zeros(n_frames, np.int64), np.full((3, _LANES), len(window))
+    for adapting, span in (True, _CHECK + order), (False, _SPAN):
+        _run(x, sensors, starts, window, power, tables, done, jobs, adapting, span, sources)
 
-    for first in range(0, len(starts), LANES):
-        used = min(LANES, len(starts) - first)
-        for lane in range(LANES):
-            f = first + min(lane, used - 1)
-            floor[0, 0, lane] = noise[f]
+
+@kernel
+def _run(
+    x: np.ndarray,
+    sensors: np.ndarray,
+    starts: np.ndarray,
+    window: np.ndarray,
+    power: np.ndarray,
+    tables: np.ndarray,
+    done: np.ndarray,
+    jobs: np.ndarray,
+    adapting: bool,
+    span: int,
+    sources: np.ndarray,
+) -> None:
+    """Take each frame on from sample ``done[f]``. A lane that finishes takes the next job.
+
+    While `adapting`, a job ends when its gain has settled, and updates its table and `done`.
+    After that the filter is time-invariant, so spare lanes share a frame: each takes one piece of
+    the input, and runs on past it until its response has faded.
+    """
+    short_loops()
+    n_sources, width, _ = sensors.shape
+    (n_frames, rows, columns), length = tables.shape, len(window)
+    covariance, edge = _zeros(rows if adapting else 0, rows), _zeros(rows, n_sources)
+    table, checked, cross = _zeros(rows, columns), _zeros(rows, columns), _zeros(rows, 3)
+    observed, estimate = _zeros(span, width), _zeros(span, n_sources)
+    pieces = 1 if adapting or n_frames > _LANES else _LANES // n_frames
+    frame, time, end = jobs[0], jobs[1], jobs[2]  # input stops at `end`; `length` marks idle lanes
+    job = 0
+    while True:
+        busy = False
+        for lane in range(_LANES):
+            while time[lane] >= length and job < n_frames * pieces:
+                f, piece = job // pieces, job % pieces
+                job += 1
+                frame[lane] = f
+                time[lane] = done[f] + (length - done[f]) * piece // pieces
+                end[lane] = done[f] + (length - done[f]) * (piece + 1) // pieces
+                for i in range(rows):
+                    for j in range(columns):
+                        table[i, j, lane] = 0.0 if piece and j == _STATE else tables[f, i, j]
+                        checked[i, j, lane] = 0.0
+                if adapting:
+                    _start(table, n_sources, lane, covariance)
+            if time[lane] < length:
+                busy = True
+                first, count = starts[frame[lane]] + time[lane], end[lane] - time[lane]
+                for m in range(len(x)):
+                    for t in range(span):
+                        observed[t, m, lane] = x[m, np.uint64(first + t)] if t < count else 0.0
+        if not busy:
+            return
+
+        for t in range(span):
+            for m in range(0, width, 3):
+                if adapting:
+                    _find_gain(sensors, m, covariance, table, cross)
+                    _update(n_sources, m, table, cross, covariance)
+                _correct(sensors, m, observed, t, table)
+            if adapting:
+                _predict_covariance(table, cross, edge, covariance)
+            _predict(table, estimate, t)
+
+        for lane in range(_LANES):
+            now, f = time[lane], frame[lane]
+            if now >= length:
+                continue
+            first = starts[f] + now
             for q in range(n_sources):
-                drive[0, q, lane] = variances[f, q]
-                for k in range(order):
-                    alpha[0, k * n_sources + q, lane] = coefficients[f, q, k]
-        _start(alpha, drive, state, covariance, checked)
-        frozen = False
-        for begin in range(0, len(window), span):
-            count = min(span, len(window) - begin)
-            for lane in range(used):
-                for m in range(n_sensors):
-                    samples = x[m, starts[first + lane] + begin :]
-                    for t in range(count):
-                        observed[t, m, lane] = samples[t]
-            for t in range(count):
-                if not frozen:
-                    _find_gain(mixing, floor, covariance, cross, gain, overlap)
-                    _advance_covariance(alpha, drive, cross, gain, edge, covariance)
-                    frozen = (begin + t) % (_CHECK + order) == 0 and _settled(gain, checked)
-
-                # (27), then (23)
-                for m in range(n_sensors):
-                    value = load(observed, t, m)
-                    for q in range(n_sources):
-                        value -= load(state, 0, q) * mixing[m, q]
-                    for p in range(m):
-                        value -= load(overlap, m, p) * load(innovation, 0, p)
-                    store(innovation, 0, m, value)
-                for q in range(n_sources):
-                    source = load(state, 0, q)
-                    for m in range(n_sensors):
-                        source += load(gain, q, m) * load(innovation, 0, m)
-                    store(estimate, t, q, source)
-                    i = q
-                    for _ in range(order - 1):
-                        value = load(state, 0, i + n_sources) + load(alpha, 0, i) * source
-                        for m in range(n_sensors):
-                            value += load(gain, i + n_sources, m) * load(innovation, 0, m)
-                        store(state, 0, i, value)
-                        i += n_sources
-                    store(state, 0, i, load(alpha, 0, i) * source)
-            weights = window[begin:]
-            for lane in range(used):
-                for q in range(n_sources):
-                    total = sources[q, starts[first + lane] + begin :]
-                    for t in range(count):
-                        total[t] += weights[t] * estimate[t, q, lane]
+                for t in range(span if now + span < length else length - now):
+                    weight = window[np.uint64(now + t)]
+                    sources[q, np.uint64(first + t)] += weight * estimate[t, q, lane]
+            now += span
+            if adapting:
+                if now >= length or _settled(table, lane, checked):
+                    done[f] = now if now < length else length
+                    now = length
+                    for i in range(rows):
+                        for j in range(columns):
+                            tables[f, i, j] = table[i, j, lane]
+            elif now >= end[lane]:
+                energy = 0.0
+                for i in range(rows):
+                    energy += table[i, _STATE, lane] * table[i, _STATE, lane]
+                if not energy > _FADED * _FADED * power[f]:
+                    now = length
+            time[lane] = now
 
 
-@kernel
+@register_jitable
 def _zeros(rows: int, columns: int) -> np.ndarray:
-    """An array (rows, columns, LANES) that begins on a cache line."""
-    size = rows * columns * LANES
-    memory = np.zeros(size + LANES)
-    skip = -np.int64(memory.ctypes.data) // 8 % LANES
-    return memory[skip : skip + size].reshape(rows, columns, LANES)
+    """An array (rows, columns, _LANES) that begins on a cache line."""
+    size = rows * columns * _LANES
+    memory = np.zeros(size + _LANES)
+    skip = -np.int64(memory.ctypes.data) // 8 % _LANES
+    return memory[skip : skip + size].reshape(rows, columns, _LANES)
 
 
-@kernel
-def _start(
-    alpha: np.ndarray,
-    drive: np.ndarray,
-    state: np.ndarray,
-    covariance: np.ndarray,
-    checked: np.ndarray,
-) -> None:
-    """The first prediction, from K past samples of zero mean and unit covariance."""
-    size, n_sources = len(covariance), drive.shape[1]
-    state.fill(0.0)
-    covariance.fill(0.0)
-    checked.fill(0.0)
+@register_jitable
+def _start(table: np.ndarray, n_sources: int, lane: int, covariance: np.ndarray) -> None:
+    """The first prediction's covariance, from K past samples of unit covariance."""
+    size = len(table) - n_sources
     for i in range(size - 1, -1, -1):
+        for j in range(0 if i < n_sources else i, size):
+            covariance[i, j, lane] = 0.0
         for j in range(i, size, n_sources):
-            value = load(alpha, 0, i) * load(alpha, 0, j)
-            if j + n_sources < size:
-                value += load(covariance, i + n_sources, j + n_sources)
-            if j < n_sources:
-                value += load(drive, 0, j)
-            store(covariance, i, j, value)
+            later = covariance[i + n_sources, j + n_sources, lane]
+            covariance[i, j, lane] = later + table[i, _ALPHA, lane] * table[j, _ALPHA, lane]
+        covariance[i, i, lane] += table[i, _DRIVE, lane]
 
 
-@kernel
+@register_jitable
 def _find_gain(
-    mixing: np.ndarray,
-    noise: np.ndarray,
-    covariance: np.ndarray,
-    cross: np.ndarray,
-    gain: np.ndarray,
-    overlap: np.ndarray,
+    sensors: np.ndarray, m: int, covariance: np.ndarray, table: np.ndarray, cross: np.ndarray
 ) -> None:
-    """(26), one sensor after another, which needs no inverse.
-
-    The innovation of sensor m is first cleared of ``overlap[m, p]`` times that of each earlier
-    sensor p. `cross` is the state's covariance with what is left, and `gain` its weight.
-    """
-    n_sensors, n_sources = mixing.shape
-    for m in range(n_sensors):
-        for p in range(m):
-            value = load(gain, 0, p) * mixing[m, 0]
-            for q in range(1, n_sources):
-                value += load(gain, q, p) * mixing[m, q]
-            store(overlap, m, p, value)
-        for i in range(len(covariance)):
-            value = load(covariance, 0, i) * mixing[m, 0]
-            for q in range(1, n_sources):
-                value += load(covariance, q, i) * mixing[m, q]
-            for p in range(m):
-                value -= load(overlap, m, p) * load(cross, i, p)
-            store(cross, i, m, value)
-        variance = load(noise, 0, 0)
-        for q in range(n_sources):
-            variance += load(cross, q, m) * mixing[m, q]
-        for i in range(len(covariance)):
-            store(gain, i, m, load(cross, i, m) / variance)
-
-
-@kernel
-def _advance_covariance(
-    alpha: np.ndarray,
-    drive: np.ndarray,
-    cross: np.ndarray,
-    gain: np.ndarray,
-    edge: np.ndarray,
-    covariance: np.ndarray,
-) -> None:
-    """(28) and then (24), on the upper triangle and the whole first block."""
-    size, n_sources, n_sensors = len(covariance), drive.shape[1], gain.shape[1]
-    # `edge` is the updated first block row. Its later blocks take on half of the first block's
-    # share in the prediction, since the loop below adds them once from each side.
-    for q in range(n_sources):
-        r = 0
-        for j in range(size + n_sources):
-            value = load(covariance, q, j)
-            for m in range(n_sensors):
-                value -= load(gain, q, m) * load(cross, j, m)
-            if j >= n_sources:
-                value += load(edge, r, q) * load(alpha, 0, j - n_sources) * 0.5
-            store(edge, j, q, value)
-            r = r + 1 if r + 1 < n_sources else 0
+    """(26) for sensors m to m + 2. `cross` becomes P Hᵀ."""
+    n_sources, size = len(sensors), len(table) - len(sensors)
     for i in range(size):
-        q = r = i % n_sources
-        own, below = load(alpha, 0, i), i + n_sources
+        c0 = c1 = c2 = spread(0.0)
+        for q in range(n_sources):
+            value = load(covariance, q, i)
+            c0 += value * load(sensors, q, m)
+            c1 += value * load(sensors, q, m + 1)
+            c2 += value * load(sensors, q, m + 2)
+        store(cross, i, 0, c0)
+        store(cross, i, 1, c1)
+        store(cross, i, 2, c2)
+    s00 = s11 = s22 = load(table, 0, _NOISE)
+    s10 = s20 = s21 = spread(0.0)
+    for q in range(n_sources):
+        a1, a2 = load(sensors, q, m + 1), load(sensors, q, m + 2)
+        c0, c1 = load(cross, q, 0), load(cross, q, 1)
+        s00 += load(sensors, q, m) * c0
+        s10 += a1 * c0
+        s11 += a1 * c1
+        s20 += a2 * c0
+        s21 += a2 * c1
+        s22 += a2 * load(cross, q, 2)
+    # H P Hᵀ + Rᵛ = L diag(1 / r) Lᵀ
+    r0 = spread(1.0) / s00
+    l10, l20 = s10 * r0, s20 * r0
+    r1 = spread(1.0) / (s11 - l10 * s10)
+    s21 -= l20 * s10
+    l21 = s21 * r1
+    r2 = spread(1.0) / (s22 - l20 * s20 - l21 * s21)
+    for i in range(size):
+        c0 = load(cross, i, 0)
+        c1 = load(cross, i, 1) - l10 * c0
+        g2 = (load(cross, i, 2) - l20 * c0 - l21 * c1) * r2
+        g1 = c1 * r1 - l21 * g2
+        store(table, i, _GAIN + m, c0 * r0 - l10 * g1 - l20 * g2)
+        store(table, i, _GAIN + m + 1, g1)
+        store(table, i, _GAIN + m + 2, g2)
+
+
+@register_jitable
+def _update(
+    n_sources: int, m: int, table: np.ndarray, cross: np.ndarray, covariance: np.ndarray
+) -> None:
+    """(28) for sensors m to m + 2, on the rows of P that `_predict_covariance` leaves out."""
+    size = len(table) - n_sources
+    for i in range(size if _GAIN + m + 3 < table.shape[1] else n_sources):
+        g0, g1, g2 = _three(table, i, _GAIN + m)
+        for j in range(0 if i < n_sources else i, size):
+            c0, c1, c2 = _three(cross, j, 0)
+            store(covariance, i, j, load(covariance, i, j) - g0 * c0 - g1 * c1 - g2 * c2)
+
+
+@register_jitable
+def _predict_covariance(
+    table: np.ndarray, cross: np.ndarray, edge: np.ndarray, covariance: np.ndarray
+) -> None:
+    """The last sensors' (28) past the first block row, and (24)."""
+    n_sources, size = edge.shape[1], len(table) - edge.shape[1]
+    # `edge` is the first block column, moved up. It takes on half of the first block's share in
+    # the prediction, since the loop below adds it once from each side.
+    r = 0
+    for j in range(size):
+        half = load(table, j, _ALPHA) * spread(0.5)
+        for q in range(n_sources):
+            store(edge, j, q, load(covariance, q, j + n_sources) + half * load(covariance, q, r))
+        r = r + 1 if r + 1 < n_sources else 0
+    q = 0
+    for i in range(size):
+        own, below, r = load(table, i, _ALPHA), i + n_sources, q
+        g0, g1, g2 = _three(table, below, table.shape[1] - 3)
         for j in range(i, size):
-            right = j + n_sources
-            value = own * load(edge, right, q) + load(alpha, 0, j) * load(edge, below, r)
-            if right < size:
-                value += load(covariance, below, right)
-                for m in range(n_sensors):
-                    value -= load(gain, below, m) * load(cross, right, m)
+            c0, c1, c2 = _three(cross, j + n_sources, 0)
+            value = load(covariance, below, j + n_sources) - g0 * c0 - g1 * c1 - g2 * c2
+            value += own * load(edge, j, q) + load(table, j, _ALPHA) * load(edge, i, r)
             store(covariance, i, j, value)
             r = r + 1 if r + 1 < n_sources else 0
+        q = q + 1 if q + 1 < n_sources else 0
     for q in range(n_sources):
-        store(covariance, q, q, load(covariance, q, q) + load(drive, 0, q))
+        store(covariance, q, q, load(covariance, q, q) + load(table, q, _DRIVE))
         for r in range(q):
             store(covariance, q, r, load(covariance, r, q))
 
 
-@kernel
-def _settled(gain: np.ndarray, checked: np.ndarray) -> bool:
-    """Whether `gain` is still what it was at the last check. A NaN gain counts as settled."""
-    new, old = gain.ravel(), checked.ravel()
+@register_jitable
+def _correct(sensors: np.ndarray, m: int, observed: np.ndarray, t: int, table: np.ndarray) -> None:
+    """(27) for sensors m to m + 2."""
+    e0, e1, e2 = _three(observed, t, m)
+    for q in range(len(sensors)):
+        a0, a1, a2 = _three(sensors, q, m)
+        value = load(table, q, _STATE)
+        e0, e1, e2 = e0 - a0 * value, e1 - a1 * value, e2 - a2 * value
+    for i in range(len(table) - len(sensors)):
+        g0, g1, g2 = _three(table, i, _GAIN + m)
+        store(table, i, _STATE, load(table, i, _STATE) + g0 * e0 + g1 * e1 + g2 * e2)
+
+
+@register_jitable
+def _predict(table: np.ndarray, estimate: np.ndarray, t: int) -> None:
+    """Note the sources of step t, and apply (23)."""
+    n_sources = estimate.shape[1]
+    for q in range(n_sources):
+        store(estimate, t, q, load(table, q, _STATE))
+    q = 0
+    for i in range(len(table) - n_sources):
+        value = load(table, i, _ALPHA) * load(estimate, t, q)
+        store(table, i, _STATE, value + load(table, i + n_sources, _STATE))
+        q = q + 1 if q + 1 < n_sources else 0
+
+
+@register_jitable
+def _three(array: np.ndarray, i: int, j: int) -> tuple[Lanes, Lanes, Lanes]:
+    return load(array, i, j), load(array, i, j + 1), load(array, i, j + 2)
+
+
+@register_jitable
+def _settled(table: np.ndarray, lane: int, checked: np.ndarray) -> bool:
+    """Whether the gain is still what it was at the last check. A NaN gain counts as settled."""
     change = norm = 0.0
-    for i in range(len(new)):
-        change += (new[i] - old[i]) ** 2
-        norm += new[i] ** 2
-        old[i] = new[i]
-    return not change > _TOLERANCE**2 * norm
+    for i in range(len(table)):
+        for j in range(_GAIN, table.shape[1]):
+            new = table[i, j, lane]
+            change += (new - checked[i, j, lane]) * (new - checked[i, j, lane])
+            norm += new * new
+            checked[i, j, lane] = new
+    return not change > _SETTLED * _SETTLED * norm

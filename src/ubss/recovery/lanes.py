@@ -1,69 +1,141 @@
-"""Eight floats as one value, for kernels that solve eight small problems side by side.
+"""Several floats as one value, for kernels that solve small problems side by side.
 
-Numba vectorises long loops only, and a Kalman filter's are short. With these values a kernel is
-written as for one problem. LLVM splits them to fit the registers of the processor at hand.
-
-Arrays are contiguous float64 with `LANES` as their last axis. ``load(a, i, j)`` is ``a[i, j, :]``,
-``store(a, i, j, value)`` sets it, and + − × / take a lane value on the left and a lane value or a
-float on the right. Indices are not checked. After an edit here, delete numba's cache.
+Numba vectorises long loops only, and these problems' loops are short. With lane values a kernel is
+written as for one problem, and LLVM splits them to fit the registers of the processor at hand.
+They have + − × /, `abs`, `pair_abs` and `where_less`. Numba's cache does not notice an edit here:
+delete it.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 8
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+class Lanes(types.Type):
+    """Numba's type for a value of `width` lanes."""
 
-
-class _Lanes(types.Type):
-    pass
-
-
-_lanes = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+    def __init__(self, width: int) -> None:
+        super().__init__(f"lanes{width}")
+        self.vector = ir.VectorType(ir.DoubleType(), width)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, i: Any, j: Any) -> Any:
-    fields = context.make_array(kind)(context, builder, array)
-    offset = builder.add(builder.mul(i, builder.extract_value(fields.shape, 1)), j)
-    return builder.gep(builder.bitcast(fields.data, _VECTOR.as_pointer()), [offset])
+register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A contiguous read-only view, so that a kernel has one signature whatever a caller gives."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def accessors(width: int) -> tuple[Any, Any, Any]:
+    """``load(a, i, j)``, ``store(a, i, j, value)`` and ``spread(number)`` for `width` lanes.
+
+    `a` is contiguous float64, and indices are not checked. The lanes are ``a[i, j, :]`` if it has
+    three axes, and ``a[i, j : j + width]`` if it has two.
+    """
+    lanes = Lanes(width)
+
+    def address(context: Any, builder: Any, kind: Any, array: Any, i: Any, j: Any) -> Any:
+        _keep_rolled(context, builder)
+        fields = context.make_array(kind)(context, builder, array)
+        offset = builder.add(builder.mul(i, builder.extract_value(fields.shape, 1)), j)
+        offset = builder.mul(offset, offset.type(width if kind.ndim == 3 else 1))
+        return builder.bitcast(builder.gep(fields.data, [offset]), lanes.vector.as_pointer())
+
+    @intrinsic
+    def load(_: Any, array: Any, i: Any, j: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return builder.load(address(context, builder, array, *args), align=8)
+
+        return lanes(array, types.intp, types.intp), emit
+
+    @intrinsic
+    def store(_: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+            builder.store(args[3], address(context, builder, array, *args[:3]), align=8)
+
+        return types.void(array, types.intp, types.intp, lanes), emit
+
+    @intrinsic
+    def spread(_: Any, number: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            first = builder.insert_element(lanes.vector(None), args[0], ir.IntType(32)(0))
+            return _pick(builder, first, [0] * width)
+
+        return lanes(types.float64), emit
+
+    return load, store, spread
 
 
 @intrinsic
-def load(_: Any, array: Any, i: Any, j: Any) -> Any:
+def short_loops(_: Any) -> Any:
+    """Keep LLVM from unrolling the caller's loops. `load` and `store` do so too."""
+    return types.void(), _keep_rolled
+
+
+def _keep_rolled(context: Any, builder: Any, *_: Any) -> None:
+    builder.function.attributes.add("optsize")
+
+
+@intrinsic
+def where_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """``np.where(left < right, then, otherwise)``."""
+
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=8)
+        return builder.select(builder.fcmp_ordered("<", *args[:2]), *args[2:])
 
-    return _lanes(array, types.intp, types.intp), emit
+    return left(left, left, left, left), emit
 
 
 @intrinsic
-def store(_: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, array, *args[:3]), align=8)
+def pair_abs(_: Any, value: Any) -> Any:
+    """Read pairs of lanes as complex numbers, and give both the magnitude."""
 
-    return types.void(array, types.intp, types.intp, _lanes), emit
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        width, squares = value.vector.count, builder.fmul(args[0], args[0])
+        parts = (_pick(builder, squares, list(range(part, width, 2))) for part in (0, 1))
+        magnitudes = _call(builder, "sqrt", builder.fadd(*parts))
+        return _pick(builder, magnitudes, [lane // 2 for lane in range(width)])
+
+    return value(value), emit
+
+
+@type_callable(abs)
+def _type_abs(_: Any) -> Any:
+    return lambda value: value if isinstance(value, Lanes) else None
+
+
+@lower_builtin(abs, Lanes)
+def _emit_abs(context: Any, builder: Any, _: Any, args: Any) -> Any:
+    return _call(builder, "fabs", args[0])
+
+
+def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+
+
+def _call(builder: Any, name: str, vector: Any) -> Any:
+    kind = ir.FunctionType(vector.type, [vector.type])
+    function = get_or_insert_function(builder.module, kind, f"llvm.{name}.v{vector.type.count}f64")
+    return builder.call(function, [vector])
 
 
 def _define(instruction: str, function: Callable[..., Any]) -> None:
     @type_callable(function)
     def result(_: Any) -> Any:
-        return lambda left, right: _lanes if left == _lanes else None
+        return lambda left, right: left if isinstance(left, Lanes) and left == right else None
 
-    @lower_builtin(function, _Lanes, _Lanes)
-    @lower_builtin(function, _Lanes, types.float64)
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        left, right = args
-        if signature.args[1] != _lanes:
-            first = builder.insert_element(left, right, ir.IntType(32)(0))
-            right = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-        return getattr(builder, instruction)(left, right)
+    @lower_builtin(function, Lanes, Lanes)
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args)
 
 
 _define("fadd", operator.add)

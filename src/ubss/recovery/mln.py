@@ -6,9 +6,9 @@ import numpy as np
 
 from ubss.core.results import Separation
 from ubss.recovery.simplex import least_l1
-from ubss.recovery.subsets import independent_subsets, rank, recover
+from ubss.recovery.subsets import independent_subsets, recover
 
-_MAX_BASES = 100  # with more, the simplex method is faster than trying them all
+_MAX_WORK = 5000  # bases × M²; past it the simplex method is faster than trying them all
 
 
 def mln(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> Separation:
@@ -18,8 +18,8 @@ def mln(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> Separa
     For samples the minimum is exact. For complex bins it is the least among the solutions with M
     active sources. What lies outside the span of the columns is dropped.
     """
-    n_sources, size = mixing.shape[1], rank(mixing)
-    if stft is None and comb(n_sources, size) > _MAX_BASES:
-        return Separation(least_l1(x, mixing, size), mixing)
+    n_sources, size = mixing.shape[1], min(mixing.shape)
+    if stft is None and comb(n_sources, size) * size**2 > _MAX_WORK:
+        return Separation(least_l1(x, mixing), mixing)
     bases = independent_subsets(mixing, size)
     return Separation(recover(x, n_sources, bases._replace(tests=bases.solvers), stft), mixing)

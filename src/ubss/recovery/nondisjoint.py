@@ -3,7 +3,7 @@
 import numpy as np
 
 from ubss.core.results import Separation
-from ubss.recovery.subsets import independent_subsets, rank, recover
+from ubss.recovery.subsets import independent_subsets, recover
 
 
 def nondisjoint(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> Separation:
@@ -11,5 +11,5 @@ def nondisjoint(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -
 
     Points are samples, or with `stft` the bins under a Hann window that long, at half overlap.
     """
-    subspaces = independent_subsets(mixing, min(len(x) - 1, rank(mixing)))
+    subspaces = independent_subsets(mixing, len(x) - 1)
     return Separation(recover(x, mixing.shape[1], subspaces, stft), mixing)

@@ -4,15 +4,18 @@ import numpy as np
 from scipy.linalg import qr
 
 from ubss.core.jit import kernel
+from ubss.recovery.subsets import DEPENDENT
 
 _OPTIMAL = 1 + 1e-10  # a column enters if a unit of it saves more than this
 _NUDGE = 1e-11  # relative size of the perturbation that breaks ties
 _MAX_PIVOTS = 10_000  # far above what a sample needs; only rounding could keep the method going
 
 
-def least_l1(x: np.ndarray, mixing: np.ndarray, rank: int) -> np.ndarray:
-    """Sources (Q, N) of least ‖s‖₁ that explain x (M, N), for `mixing` (M, Q) of that `rank`."""
-    basis = qr(mixing, mode="r", pivoting=True)[1][:rank].astype(np.int64)
+def least_l1(x: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+    """Sources (Q, N) of least ‖s‖₁ that explain x (M, N), for `mixing` (M, Q)."""
+    triangle, order = qr(mixing / np.linalg.norm(mixing, axis=0), mode="r", pivoting=True)
+    rank = np.count_nonzero(abs(triangle.diagonal()) > DEPENDENT)
+    basis = order[:rank].astype(np.int64)
     inverse = np.linalg.pinv(mixing[:, basis])
     nudge = _NUDGE * np.random.default_rng(0).uniform(1, 2, rank)
     sources = np.zeros((mixing.shape[1], x.shape[1]))

@@ -1,19 +1,22 @@
 """What the sparse baselines share: at each point, keep the subset of columns that costs least."""
 
-from itertools import combinations
+from functools import partial
+from itertools import chain, combinations
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from ubss.core import checks
 from ubss.core.errors import Declined
 from ubss.core.jit import kernel
-from ubss.core.stft import hann, istft, stft
+from ubss.recovery.bins import map_bins
+from ubss.recovery.lanes import Lanes, accessors, pair_abs, read_only, short_loops, where_less
 
+DEPENDENT = 1e-10  # a unit column this near to the span of others counts as dependent on them
 _MAX_ENTRIES = 6_000_000  # subsets × M², which bounds the tables and the work at each point
-_DEPENDENT = 1e-10  # unit columns count as dependent below this singular value
-_BLOCK = 256  # points that are scored together
+_LANES = 32  # values that are scored together
+load, store, spread = accessors(_LANES)
 
 
 class Candidates(NamedTuple):
@@ -25,91 +28,130 @@ class Candidates(NamedTuple):
     sign: float = 1.0
 
 
-def rank(mixing: np.ndarray) -> int:
-    """The number of independent columns of `mixing` (M, Q), whatever their norms."""
-    values = np.linalg.svd(mixing / np.linalg.norm(mixing, axis=0), compute_uv=False)
-    return int(np.count_nonzero(values > _DEPENDENT))
-
-
 def independent_subsets(mixing: np.ndarray, size: int) -> Candidates:
-    """Every `size` independent columns, solved by least squares and tested by what that leaves."""
+    """Every `size` independent columns, solved by least squares and tested by what that leaves.
+
+    Where `mixing` (M, Q) has a lower rank, that is the size.
+    """
     n_sensors, n_sources = mixing.shape
+    size = min(size, n_sources)
     count = comb(n_sources, size)
     if count * n_sensors**2 > _MAX_ENTRIES:
         raise Declined(
             f"A {n_sensors}×{n_sources} matrix has {count:,} subsets of {size} columns, too many "
             "to try at every point; use local_gaussian, disjoint, or mln without stft."
         )
-    columns = np.array(list(combinations(range(n_sources), size)))
-    norms = np.linalg.norm(mixing, axis=0)
-    left, values, right = np.linalg.svd((mixing / norms).T[columns])
-    keep = values[:, -1] > _DEPENDENT / count
-    columns, left, values, right = columns[keep], left[keep], values[keep], right[keep]
-    solvers = (left / values[:, None] / norms[columns][:, :, None]) @ right[:, :size]
-    return Candidates(columns, solvers, right[:, size:].copy())
+    members = chain.from_iterable(combinations(range(n_sources), size))
+    columns = np.fromiter(members, np.int64, count * size).reshape(count, size)
+    rows = np.empty((count, n_sensors, n_sensors))
+    count = _invert(mixing.copy(), columns, rows)
+    if count == 0:
+        return independent_subsets(mixing, size - 1)
+    return Candidates(columns[:count], rows[:count, :size].copy(), rows[:count, size:].copy())
 
 
 def recover(
     x: np.ndarray, n_sources: int, candidates: Candidates, length: int | None
 ) -> np.ndarray:
     """Sources (Q, N), chosen per sample of x (M, N), or per bin of an STFT of window `length`."""
-    if length is None:
-        return _solve(x, n_sources, candidates)
-    if checks.check_count("stft", length, 2, 2**20) % 2:
-        raise ValueError(f"stft must be an even window length, for half overlap; got {length}.")
-    window, hop = hann(length), length // 2
-    spectra = stft(x, window, hop)
-    found = _solve(spectra.reshape(len(x), -1), n_sources, candidates)
-    return istft(found.reshape(n_sources, *spectra.shape[1:]), window, hop, x.shape[1])
-
-
-def _solve(points: np.ndarray, n_sources: int, candidates: Candidates) -> np.ndarray:
-    sources = np.zeros((n_sources, points.shape[1]), points.dtype)
-    values = points.view(float)
-    values.flags.writeable = False  # one compiled signature, whatever the caller's array allows
-    _choose(values, points.itemsize // 8, *candidates, sources.view(float))
+    x = read_only(x)
+    if length is not None:
+        return map_bins(x, n_sources, length, partial(_solve, candidates))
+    sources = np.empty((n_sources, x.shape[1]))
+    _solve(candidates, x, sources)
     return sources
+
+
+def _solve(candidates: Candidates, points: np.ndarray, sources: np.ndarray) -> None:
+    """Fill `sources` (Q, N) from real or complex `points` (M, N)."""
+    if (count := points.shape[1]) >= _LANES:
+        paired = points.dtype.kind == "c"
+        _choose(read_only(points.view(float)), paired, *candidates, sources.view(float))
+        return
+    wide = np.empty((len(sources), _LANES), points.dtype)
+    _solve(candidates, np.pad(points, ((0, 0), (0, _LANES - count))), wide)
+    sources[:] = wide[:, :count]
+
+
+@kernel
+def _invert(mixing: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> int:
+    """Move the independent subsets to the front of `columns` (S, L), and count them.
+
+    Givens rotations turn [A | I] into [R | Qᵀ] for a subset's A. Its `rows` (M, M) become the
+    pseudo-inverse R⁻¹Qᵀ, above a basis of what A does not span.
+    """
+    short_loops()
+    n_sensors, size = len(mixing), columns.shape[1]
+    work = np.empty((n_sensors, size + n_sensors))
+    count = 0
+    for s in range(len(columns)):
+        for m in range(n_sensors):
+            for j in range(size + n_sensors):
+                work[m, j] = mixing[m, columns[s, j]] if j < size else 1.0 * (j - size == m)
+        independent = True
+        for i in range(size):
+            columns[count, i] = columns[s, i]
+            norm = 0.0
+            for m in range(n_sensors):
+                norm += work[m, i] * work[m, i]
+            for m in range(i + 1, n_sensors):
+                if work[m, i] != 0:
+                    radius = np.sqrt(work[i, i] * work[i, i] + work[m, i] * work[m, i])
+                    cos, sin = work[i, i] / radius, work[m, i] / radius
+                    for j in range(i, size + n_sensors):
+                        top, bottom = work[i, j], work[m, j]
+                        work[i, j], work[m, j] = cos * top + sin * bottom, cos * bottom - sin * top
+            independent &= abs(work[i, i]) > DEPENDENT * np.sqrt(norm)
+        for i in range(n_sensors - 1, -1, -1):
+            for m in range(n_sensors):
+                value = work[i, size + m]
+                for j in range(i + 1, size):
+                    value -= work[i, j] * rows[count, j, m]
+                rows[count, i, m] = value / work[i, i] if i < size else value
+        count += independent
+    return count
 
 
 @kernel
 def _choose(
     x: np.ndarray,
-    parts: int,
+    paired: bool,
     columns: np.ndarray,
     solvers: np.ndarray,
     tests: np.ndarray,
     sign: float,
     sources: np.ndarray,
 ) -> None:
-    """Fill zeroed `sources` (Q, N) from x (M, N). With two `parts`, pairs are complex numbers."""
-    n_sensors = len(x)
-    product, cost, least = np.empty(parts * _BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
-    best = np.zeros(_BLOCK, np.uint64)
-    for begin in range(0, x.shape[1], parts * _BLOCK):
-        width = min(parts * _BLOCK, x.shape[1] - begin)
-        count = width // parts
-        least.fill(np.inf)
+    """Fill `sources` (Q, N) from x (M, N). If `paired`, two values make a complex number."""
+    zero, half = spread(0.0), spread(0.5)
+    chosen = np.empty((1, _LANES))
+    for block in range(0, x.shape[1], _LANES):
+        n = block if block + _LANES < x.shape[1] else x.shape[1] - _LANES
+        least, best = spread(np.inf), zero
         for s in range(len(tests)):
-            cost.fill(0.0)
+            cost = zero
             for r in range(tests.shape[1]):
-                product.fill(0.0)
-                for m in range(n_sensors):
-                    weight, row = tests[s, r, m], x[m, begin:]
-                    for t in range(width):
-                        product[t] += weight * row[t]
-                if parts == 1:
-                    for t in range(count):
-                        cost[t] += sign * abs(product[t])
-                else:
-                    for t in range(count):
-                        cost[t] += sign * np.sqrt(product[2 * t] ** 2 + product[2 * t + 1] ** 2)
-            for t in range(count):
-                best[t] = np.uint64(s) if cost[t] < least[t] else best[t]
-                least[t] = cost[t] if cost[t] < least[t] else least[t]
-        for t in range(width):
-            choice, n = best[t >> (parts - 1)], np.uint64(begin + t)
+                product = _apply(tests, s, r, x, n)
+                cost += pair_abs(product) if paired else abs(product)
+            cost = cost * spread(sign)
+            best = where_less(cost, least, spread(s), best)
+            least = where_less(cost, least, cost, least)
+        store(chosen, 0, 0, best)
+        for q in range(len(sources)):
+            store(sources, q, n, zero)
+        # Solve for every subset, or for each lane's choice if those are fewer.
+        for k in range(len(tests) if len(tests) < _LANES else _LANES):
+            s = k if len(tests) < _LANES else int(chosen[0, k])
+            distance = abs(best - spread(s))
             for i in range(columns.shape[1]):
-                total = 0.0
-                for m in range(n_sensors):
-                    total += solvers[choice, i, m] * x[m, n]
-                sources[np.uint64(columns[choice, i]), n] = total
+                q, value = columns[s, i], _apply(solvers, s, i, x, n)
+                store(sources, q, n, where_less(distance, half, value, load(sources, q, n)))
+
+
+@register_jitable
+def _apply(matrices: np.ndarray, s: int, row: int, x: np.ndarray, n: int) -> Lanes:
+    """``matrices[s, row] @ x`` for the values from n on."""
+    total = spread(0.0)
+    for m in range(len(x)):
+        total += spread(matrices[s, row, m]) * load(x, m, n)
+    return total

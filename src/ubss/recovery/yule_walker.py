@@ -1,11 +1,15 @@
 """The sources' AR models, from the mixture alone: steps 1 to 6 in Table I of Liu et al."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ubss.core.jit import kernel
+from ubss.recovery.lanes import Lanes, accessors, where_less
 
 _FLOOR = 1e-6  # added to a repaired r[0], relative to the mixture's power
-_BISECTIONS = 36
+_BISECTIONS = 50
+_LANES = 16  # models that are solved side by side
+load, store, spread = accessors(_LANES)
 
 
 @kernel
@@ -26,7 +30,6 @@ def lagged_covariances(x: np.ndarray, starts: np.ndarray, length: int, order: in
     return covariances
 
 
-@kernel
 def fit_models(correlations: np.ndarray, repair: bool) -> tuple[np.ndarray, np.ndarray, int]:
     """Solve (4) and (5) for autocorrelations (F, Q, K + 1), in units of the mixture's power.
 
@@ -35,44 +38,54 @@ def fit_models(correlations: np.ndarray, repair: bool) -> tuple[np.ndarray, np.n
     Returns coefficients (F, Q, K), innovation variances (F, Q) and the number of repairs.
     """
     n_frames, n_sources, lags = correlations.shape
-    coefficients = np.empty((n_frames, n_sources, lags - 1))
-    variances = np.empty((n_frames, n_sources))
-    repairs = 0
-    for f in range(n_frames):
-        for q in range(n_sources):
-            r, alpha = correlations[f, q], coefficients[f, q]
-            variance, definite = _levinson(r, 0.0, alpha)
-            if repair and not definite:
-                repairs += 1
-                # |λ| is the least load that makes the matrix definite; Gershgorin bounds it.
-                low = high = 0.0
-                for k in range(lags):
-                    high += 2 * abs(r[k])
-                for _ in range(_BISECTIONS):
-                    middle = (low + high) / 2
-                    if _levinson(r, middle, alpha)[1]:
-                        high = middle
-                    else:
-                        low = middle
-                variance = _levinson(r, 2 * high + _FLOOR, alpha)[0]
-            variances[f, q] = variance
-    return coefficients, variances, repairs
+    count = n_frames * n_sources
+    r = np.zeros((lags, count + -count % _LANES))
+    r[:, :count] = correlations.reshape(count, lags).T
+    models, raised = np.empty_like(r), np.zeros((1, r.shape[1]))
+    _fit(r, repair, models, raised)
+    found = models.T[:count].reshape(correlations.shape)
+    return found[..., 1:].copy(), found[..., 0].copy(), int(np.count_nonzero(raised[0, :count]))
 
 
 @kernel
-def _levinson(r: np.ndarray, load: float, alpha: np.ndarray) -> tuple[float, bool]:
-    """Fill `alpha` (K,) for r with `load` added to r[0]. Returns (5), and whether r is valid."""
-    variance = r[0] + load
-    definite = variance > 0
-    for k in range(len(alpha)):
-        residual = r[k + 1]
-        for j in range(k):
-            residual -= alpha[j] * r[k - j]
+def _fit(r: np.ndarray, repair: bool, models: np.ndarray, raised: np.ndarray) -> None:
+    """Fill `models` (K + 1, J) as `_levinson` does, and `raised` (1, J) with what r[0] gains."""
+    zero, two = spread(0.0), spread(2.0)
+    for j in range(0, r.shape[1], _LANES):
+        valid = _levinson(r, j, zero, models)
+        if repair:
+            # |λ| is the least raise that makes the matrix definite; Gershgorin bounds it.
+            low = high = zero
+            for k in range(len(r)):
+                high += two * abs(load(r, k, j))
+            for _ in range(_BISECTIONS):
+                middle = (low + high) / two
+                enough = _levinson(r, j, middle, models)
+                low = where_less(zero, enough, low, middle)
+                high = where_less(zero, enough, middle, high)
+            extra = where_less(zero, valid, zero, two * high + spread(_FLOOR))
+            _levinson(r, j, extra, models)
+            store(raised, 0, j, extra)
+
+
+@register_jitable
+def _levinson(r: np.ndarray, j: int, extra: Lanes, models: np.ndarray) -> Lanes:
+    """Set the columns of `models` from j on to (5) and α₁ to α_K, with `extra` added to r[0].
+
+    Returns a value that is positive where r is then valid.
+    """
+    variance = valid = load(r, 0, j) + extra
+    for k in range(1, len(r)):
+        residual = load(r, k, j)
+        for i in range(1, k):
+            residual -= load(models, i, j) * load(r, k - i, j)
         reflection = residual / variance
-        for j in range((k + 1) // 2):
-            near, far = alpha[j], alpha[k - 1 - j]
-            alpha[j], alpha[k - 1 - j] = near - reflection * far, far - reflection * near
-        alpha[k] = reflection
+        for i in range(1, k // 2 + 1):
+            near, far = load(models, i, j), load(models, k - i, j)
+            store(models, i, j, near - reflection * far)
+            store(models, k - i, j, far - reflection * near)
+        store(models, k, j, reflection)
         variance -= reflection * residual
-        definite &= variance > 0
-    return variance, definite
+        valid = where_less(spread(0.0), valid, variance, valid)
+    store(models, 0, j, variance)
+    return valid
