@@ -15,6 +15,7 @@ from ubss.core.screening import screen
 from ubss.methods import IDENTIFICATION, IDENTIFIER, RECOVERY, keywords, load
 
 _SCREENED = {"auto", *IDENTIFIER, *IDENTIFIER.values()}
+_BLIND_SAMPLES = 256
 
 
 def separate(
@@ -119,6 +120,8 @@ def identify(
 def _identify(
     x: np.ndarray, method: str, n_sources: int | None, convolutive: bool, options: dict[str, Any]
 ) -> Identification:
+    if method in _SCREENED:
+        checks.require_samples(x, _BLIND_SAMPLES, "finding the mixing matrix")
     notes = {}
     if method == "auto":
         recovery, notes["auto"] = choose(x, convolutive)

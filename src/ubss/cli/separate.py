@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--out", type=Path, metavar="DIR", help="default: the file's name with _separated")
     add("--overwrite", action="store_true", help="replace an earlier result in that folder")
-    add("--no-picture", action="store_true", help="do without overview.png")
     add = parser.add_argument_group("overriding the choices").add_argument
     add("--mixing", type=Path, metavar="FILE", help="the matrix, with one row per channel")
     add("--sources", type=int, metavar="Q", help="the number of sources")
@@ -65,6 +65,7 @@ def run(args: argparse.Namespace) -> int:
     from ubss.files.folder import OutputFolder
     from ubss.files.matrix import write_matrix
     from ubss.files.recording import format_of, read_signals, write_sources
+    from ubss.report.overview import draw_overview
 
     out = args.out or Path(f"{args.files[0].stem}_separated")
     folder = OutputFolder(out, _OUTPUT, args.overwrite)
@@ -78,14 +79,9 @@ def run(args: argparse.Namespace) -> int:
         write_matrix(stage / "mixing.csv", result.mixing, result.lengths)
         facts = json.dumps(_facts(recording, result, notes), indent=2)
         (stage / "diagnostics.json").write_text(facts + "\n", encoding="utf-8")
-        names += ["mixing.csv", "diagnostics.json"]
-        if not args.no_picture:
-            from ubss.report.overview import draw_overview
-
-            draw_overview(stage / "overview.png", recording.samples, result, recording.rate)
-            names.append("overview.png")
+        draw_overview(stage / "overview.png", recording.samples, result, recording.rate)
     print(*_summary(recording, result, args), *notes, sep="\n")
-    print(f"Wrote {out}: {', '.join(names)}")
+    print(f"Wrote {out}: {', '.join(names)}, mixing.csv, diagnostics.json, overview.png")
     return 0
 
 
@@ -111,8 +107,9 @@ def _separate(recording: "Content", args: argparse.Namespace) -> "Separation":
     if taken := options.keys() & (keywords(separate) | {"x", "mixing"}):
         raise ValueError(f"--option is for the method's own options, not {min(taken)}.")
     look = "Separating {percentage:3.0f}% |{bar:30}| {elapsed}<{remaining}"
-    # The delay keeps the bar away from short jobs, and from above a refusal.
-    with tqdm(total=1, bar_format=look, delay=0.5, mininterval=0.5, leave=False) as bar:
+    # A terminal erases the bar. In a log, the delay keeps it from short jobs and refusals.
+    delay = 0 if sys.stderr.isatty() else 0.5
+    with tqdm(total=1, bar_format=look, delay=delay, mininterval=0.1 + delay, leave=False) as bar:
         try:
             return separate(
                 recording.samples,
