@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ubss.core.results import Separation
     from ubss.files.content import Content
 
-_OUTPUT = r"source_\d+\.wav|sources\.(csv|npy|mat)|mixing\.csv|diagnostics\.json|overview\.png"
+_BESIDE_SOURCES = r"mixing\.csv|diagnostics\.json|overview\.png"
 # The library's keywords, as its messages spell them, and the options that stand for them.
 _OPTIONS = {
     "n_sources": "--sources",
@@ -68,10 +68,12 @@ def run(args: argparse.Namespace) -> int:
     from ubss.report.overview import draw_overview
 
     out = args.out or Path(f"{args.files[0].stem}_separated")
-    folder = OutputFolder(out, _OUTPUT, args.overwrite)
+    form = format_of(args.files[0])
+    sources = r"source_\d+\.wav" if form == "wav" else rf"sources\.{form}"
+    folder = OutputFolder(out, f"{sources}|{_BESIDE_SOURCES}", args.overwrite, args.files)
     recording = read_signals(args.files, variable=args.variable, channels=args.channels)
     result = _separate(recording, args)
-    form, notes = format_of(args.files[0]), list(recording.notes)
+    notes = list(recording.notes)
     if form == "wav":
         result = _within_full_scale(result, args.mixing is None, notes)
     with folder.staged() as stage:

@@ -22,19 +22,18 @@ def read_audio(path: Path) -> Content:
     """The channels of an audio file, with full scale at 1."""
     with path.open("rb") as file:
         start = file.read(1024)
-        file.seek(0)
-        try:
-            sound = soundfile.SoundFile(file)
-        except (soundfile.LibsndfileError, TypeError):  # TypeError: a .raw file, with no header
-            raise ValueError(
-                "The file is damaged, or in a format that cannot be read; "
-                "give WAV, FLAC, OGG, MP3, AIFF, CSV, TSV, NPY, NPZ or MAT."
-            ) from None
-        with sound:
-            checks.check_size(sound.channels, sound.frames)
-            if _is_cut(sound, start):
-                raise ValueError(_TRUNCATED)
-            samples = _samples(sound)
+    try:
+        sound = soundfile.SoundFile(path)
+    except (soundfile.LibsndfileError, TypeError):  # TypeError: a .raw file, with no header
+        raise ValueError(
+            "The file is damaged, or in a format that cannot be read; "
+            "give WAV, FLAC, OGG, MP3, AIFF, CSV, TSV, NPY, NPZ or MAT."
+        ) from None
+    with sound:
+        checks.check_size(sound.channels, sound.frames)
+        if _is_cut(sound, start):
+            raise ValueError(_TRUNCATED)
+        samples = _samples(sound)
     if not samples.size:
         raise ValueError("The file holds no samples.")
     checks.check_finite(samples, "file", "channel", "sample")

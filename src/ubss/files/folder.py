@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,10 +13,14 @@ class OutputFolder:
     """The folder `path`, for files whose names match the pattern `names`.
 
     It is checked at once, so that a refusal comes before the work. With `overwrite`, all earlier
-    files of those names go, so that two results never mix. Other files are left alone.
+    files of those names go, so that two results never mix. Other files are left alone, and
+    `inputs` are never replaced.
     """
 
-    def __init__(self, path: Path, names: str, overwrite: bool) -> None:
+    def __init__(
+        self, path: Path, names: str, overwrite: bool, inputs: Sequence[Path] = ()
+    ) -> None:
+        self._inputs = {file.resolve() for file in inputs}
         self._path, self._names, self._overwrite = path, re.compile(names, re.I), overwrite
         self._home = next(p for p in (path, *path.absolute().parents) if os.path.lexists(p))
         if not self._home.is_dir():
@@ -52,6 +56,8 @@ class OutputFolder:
         for file in found:
             if file.is_dir():
                 raise ValueError(f"The folder {file} is in the way; choose another place with -o.")
+            if file.resolve() in self._inputs:
+                raise ValueError(f"{file} is the recording itself; choose another folder with -o.")
             if not self._overwrite:
                 raise ValueError(
                     f"{file} already exists; choose another folder with -o, or add --overwrite."

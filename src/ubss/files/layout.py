@@ -68,10 +68,13 @@ class Layout:
     wide: bool
 
 
-def open_text(path: Path) -> IO[str]:
-    """Open a table as UTF-8, or as its byte-order mark says."""
-    with path.open("rb") as file:
-        return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace")
+def open_text(path: Path, skip: int = 0) -> IO[str]:
+    """Open a table as UTF-8, or as its byte-order mark says, past its first `skip` lines."""
+    with path.open("rb") as raw:
+        file = path.open(encoding=json.detect_encoding(raw.read(4)), errors="replace")
+    for _ in range(skip):
+        file.readline()
+    return file
 
 
 def holds_data(cells: list[str]) -> bool:
@@ -96,10 +99,14 @@ def find_layout(path: Path) -> Layout:
         raise ValueError("The file has no rows of numbers.")
     body = [row for row, shape in zip(rows, shapes, strict=True) if shape == kinds]
     start = _first_row(rows, shapes, kinds, body)
-    names = _names(rows[:start], kinds)
+    most = len(kinds) if dialect.separator == " " else lines[start].count(dialect.separator) + 1
+    names = _names(rows[:start], len(kinds), most)
+    decimal = _decimal_mark(body)
+    if not decimal and dialect.separator != ",":
+        decimal = _decimal_mark(_near_first_comma(path, start))
     wide = bool(cut) or (len(lines) < _HEAD_LINES and len(body) < kinds.count(NUMBER))
     return Layout(
-        dialect._replace(decimal=_decimal_mark(body)), start, kinds.ljust(len(names)), names, wide
+        dialect._replace(decimal=decimal or "."), start, kinds.ljust(len(names)), names, wide
     )
 
 
@@ -175,24 +182,32 @@ def _counts(cells: list[str]) -> bool:
     )
 
 
-def _names(above: list[list[str]], kinds: str) -> tuple[tuple[str, ...], ...]:
-    """Each column's cells in the one or two rows nearest the data that name every column."""
-    header = [row for row in above if row][-2:]
-    header = [[row[0].lstrip("#% "), *row[1:]] for row in header if len(row) >= len(kinds)]
-    header = [row[1:] if len(row) > len(kinds) and not row[0] else row for row in header]
-    width = max(len(kinds), len(header[-1]) if header else 0)
+def _names(above: list[list[str]], least: int, most: int) -> tuple[tuple[str, ...], ...]:
+    """Each column's cells in those of the last two rows that have `least` to `most` cells."""
+    header = [row[1:] if row[0] in ("#", "%") else row for row in above if row][-2:]
+    header = [[row[0].lstrip("#% "), *row[1:]] for row in header if least <= len(row) <= most]
+    width = max(map(len, header), default=least)
     return tuple(tuple(row[c] for row in header if c < len(row) and row[c]) for c in range(width))
 
 
+def _near_first_comma(path: Path, start: int) -> list[list[str]]:
+    """Cells, as one column, around the first comma of a table that opens with whole numbers."""
+    with open_text(path, start) as file:
+        while text := file.read(_HEAD_WIDTH):
+            if "," in text:
+                return [[cell] for cell in re.split(r'[\s;|"]+', text + file.read(99))[:-1]]
+    return []
+
+
 def _decimal_mark(body: list[list[str]]) -> str:
-    """The mark that most numbers use, unless it may as well set off thousands."""
+    """The mark that most numbers use, if any, unless it may as well set off thousands."""
     marks: Counter[str] = Counter()
-    for c, column in enumerate(zip(*body, strict=True)):
+    for column in zip(*body, strict=True):
         marked = [cell for cell in column if kind_of(cell) == NUMBER and re.search("[.,]", cell)]
         marks.update("," if "," in cell else "." for cell in marked)
         if len(column) >= len(marked) + 3 >= 8 and all(map(_GROUPED.fullmatch, marked)):
             raise ValueError(
-                f"In column {c + 1}, {marked[0]} may have decimals or a thousands separator; "
+                f"Numbers such as {marked[0]} may have decimals or a thousands separator; "
                 "save the table without thousands separators, or with fixed decimals."
             )
-    return "," if marks[","] > marks["."] else "."
+    return max(marks, key=marks.__getitem__, default="")

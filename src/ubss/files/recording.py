@@ -18,7 +18,7 @@ _CLOCK_TICKS = 8  # a step or two is a signal
 
 
 def format_of(path: Path) -> str:
-    """ "csv", "npy", "mat" or "wav": the format in which the sources of this file are written."""
+    """The format in which the sources of this file are written: csv, npy, mat or wav."""
     suffix = path.suffix.lower()
     if suffix in TABLE_SUFFIXES:
         return "csv"

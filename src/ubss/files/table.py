@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -62,8 +60,7 @@ def numeric_columns(layout: Layout) -> list[int]:
 def read_columns(path: Path, layout: Layout, kept: Sequence[int]) -> np.ndarray:
     """The columns `kept`, counted from 0, as the rows of an array."""
     blocks, n_samples, row = [], 0, layout.start + 1
-    with open_text(path) as file:
-        _skip(file, layout.start)
+    with open_text(path, layout.start) as file:
         while text := file.read(_BLOCK) + file.readline():
             block = _parse(text, layout.dialect, len(layout.kinds), kept)
             blocks.append(_walk(text, layout, kept, row) if block is None else block)
@@ -84,11 +81,6 @@ def write_table(path: Path, names: Sequence[str], columns: np.ndarray) -> None:
         file.write(f"{','.join(names)}\n".encode())
         table = pa.Table.from_arrays(arrays, names=list(names))
         csv.write_csv(table, file, csv.WriteOptions(include_header=False, batch_size=2**14))
-
-
-def _skip(file: IO[str], n_lines: int) -> None:
-    for _ in islice(file, n_lines):
-        pass
 
 
 def _check_last_row(text: str, layout: Layout, first_row: int) -> None:
@@ -165,8 +157,7 @@ def _read_rows(path: Path, layout: Layout) -> tuple[np.ndarray, list[tuple[str, 
         lead = 1  # row numbers, under the empty corner of a header
     rows: list[np.ndarray] = []
     names = []
-    with open_text(path) as file:
-        _skip(file, layout.start)
+    with open_text(path, layout.start) as file:
         for row, line in enumerate(file, layout.start + 1):
             if not holds_data(first := layout.dialect.split(line[:4096])):
                 continue

@@ -1,0 +1,234 @@
+"""`ubss example`, `ubss separate` and `ubss evaluate`, as a user runs them."""
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from PIL import Image
+from scipy.io import loadmat, savemat
+
+import ubss
+from ubss.cli.main import main
+from ubss.signals.ar import ar_sources
+from ubss.signals.mixing import LUENGO_12, LUENGO_12_LENGTHS, add_noise, mix, random_mixing
+from ubss.signals.sparse import sparse_sources
+
+A = np.array([[0.95, 0.7, -0.3], [0.3, 0.7, 0.95]])
+S = sparse_sources(np.random.default_rng(0), 3, 3000, 0.9)
+X = A @ S
+OTHERS = {"mixing.csv", "diagnostics.json", "overview.png"}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command line in an empty folder. Returns its output, or its error if it must fail."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, fails=False):
+        before = set(tmp_path.rglob("*"))
+        words = []
+        for word in shlex.split(line):
+            words += sorted(map(str, Path().glob(word))) if "*" in word else [word]
+        status = main(words)
+        out, err = capsys.readouterr()
+        assert status == fails, err
+        if not fails:
+            return out
+        assert (out, err.count("\n")) == ("", 1)
+        assert set(tmp_path.rglob("*")) == before
+        return err
+
+    return command
+
+
+def names(folder):
+    return {file.name for file in Path(folder).iterdir()}
+
+
+def audio(folder, stem="source"):
+    return np.array([soundfile.read(file)[0] for file in sorted(Path(folder).glob(f"{stem}_*"))])
+
+
+def matrix(folder):
+    return np.loadtxt(f"{folder}/mixing.csv", delimiter=",", skiprows=1)
+
+
+def sdr(reference, estimate):
+    return ubss.bss_eval(reference, estimate, filter_length=1, permute=True).sdr.mean()
+
+
+def test_the_example_from_start_to_finish(run):
+    hints = run("example").splitlines()[1:]
+    x = soundfile.read("example/mix.wav")[0].T
+    np.testing.assert_allclose(matrix("example") @ audio("example", "reference"), x, atol=1e-6)
+    assert "already exists" in run("example", fails=True)
+
+    said, table = (run(hint.removeprefix("  ubss ")) for hint in hints)
+    assert "Found 3 sources" in said
+    assert "local_gaussian" in said
+    assert names("separated") == OTHERS | {f"source_{q}.wav" for q in (1, 2, 3)}
+    info = soundfile.info("separated/source_1.wav")
+    assert (info.samplerate, info.frames, info.channels) == (16_000, x.shape[1], 1)
+    facts = json.loads(Path("separated/diagnostics.json").read_text())
+    assert (facts["n_sources"], facts["rate"], facts["method"]) == (3, 16_000, "local_gaussian")
+    assert Image.open("separated/overview.png").format == "PNG"
+    expected = ubss.bss_eval(audio("example", "reference"), audio("separated"), permute=True).sdr
+    assert expected.mean() > 10
+    assert table.splitlines()[-1].split()[2] == f"{expected.mean():.2f}"
+
+    run("separate example/mix.wav --mixing separated/mixing.csv")
+    np.testing.assert_allclose(audio("mix_separated"), audio("separated"), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.tsv", "x.npy", "x.npz", "x.mat"])
+def test_sources_follow_the_format_of_the_input(run, name):
+    x = X + np.array([[512], [-3]])
+    np.savetxt("x.csv", x.T, delimiter=",")
+    np.savetxt("x.tsv", x, delimiter="\t")
+    np.save("x.npy", x.T)
+    np.savez("x.npz", x)
+    savemat("x.mat", {"x": x, "fs": 250})
+    assert "Removed the offsets 512, -3" in run(f"separate {name} -o out")
+    (written,) = names("out") - OTHERS
+    if name.endswith("sv"):
+        assert Path("out/sources.csv").read_text().startswith("source_1,source_2,source_3\n")
+        sources = np.loadtxt("out/sources.csv", delimiter=",", skiprows=1).T
+    elif name.endswith("mat"):
+        sources = loadmat("out/sources.mat")["sources"]
+        assert loadmat("out/sources.mat")["fs"] == 250
+    else:
+        sources = np.load("out/sources.npy")
+    assert sdr(S, sources) == pytest.approx(sdr(S, ubss.separate(X).sources), abs=0.1)
+    np.save("s.npy", S)
+    scores = json.loads(run(f"evaluate --reference s.npy --estimate out/{written} --json"))
+    assert scores["mean"]["sdr"] > sdr(S, sources)  # 512 taps forgive more
+
+
+def test_loud_sources_do_not_clip(run):
+    narrow = np.array([[0.7, 0.75], [0.7, 0.65]]) / 9
+    soundfile.write("x.wav", (narrow @ S[:2]).T, 8000, "PCM_24")
+    np.savetxt("a.txt", narrow)
+    assert "peak at" in run("separate x.wav --mixing a.txt -o given")
+    np.testing.assert_allclose(audio("given"), S[:2], atol=0.02)
+    run("separate x.wav -o blind")
+    assert np.abs(audio("blind")).max() <= 1
+    np.testing.assert_allclose(matrix("blind") @ audio("blind"), narrow @ S[:2], atol=2e-3)
+
+
+def test_options_override_the_choices(run, rng):
+    x = A @ ar_sources(rng, 3, 2000)[0]
+    np.save("ar.npy", x)
+    np.save("a.npy", A)
+    run("separate ar.npy --mixing a.npy --method ar_kalman --option order=2 --noise-var 0.1 -o k")
+    expected = ubss.separate(x, A, method="ar_kalman", order=2, noise_var=0.1).sources
+    np.testing.assert_array_equal(np.load("k/sources.npy"), expected)
+
+    np.save("x.npy", np.vstack([X, np.zeros(3000)]))
+    run("separate x.npy --channels 1 2 --sources 2 --refine -o two")
+    assert np.load("two/sources.npy").shape == (2, 3000)
+    np.save("rough.npy", A + 0.05)
+    run("separate x.npy --channels 1 2 --mixing rough.npy --refine -o refined")
+    np.testing.assert_allclose(matrix("refined"), ubss.separate(X, A + 0.05, refine=True).mixing)
+    assert not np.allclose(matrix("refined"), A + 0.05)
+
+
+def test_a_convolutive_matrix_reads_back(run, rng):
+    sources = sparse_sources(rng, 2, 5000, 0.85)
+    x = mix(LUENGO_12, sources, LUENGO_12_LENGTHS)
+    np.save("x.npy", add_noise(x, rng.standard_normal(x.shape), 30, per_channel=False)[0])
+    assert "use --convolutive if" in run("separate x.npy", fails=True)
+    assert "taps" in run("separate x.npy --convolutive -o blind")
+    assert sdr(sources, np.load("blind/sources.npy")) > 20
+    run("separate x.npy --mixing blind/mixing.csv -o again")
+    np.testing.assert_allclose(np.load("again/sources.npy"), np.load("blind/sources.npy"))
+
+
+@pytest.mark.parametrize("size", [(3, 1), (3, 4), (5, 2)])
+def test_the_picture_holds_for_any_size(run, rng, size):
+    mixing = random_mixing(rng, *size)
+    np.save("a.npy", mixing)
+    np.save("x.npy", mixing @ rng.standard_normal((size[1], 40)))
+    run("separate x.npy --mixing a.npy --method pseudo_inverse -o out")
+    assert np.array(Image.open("out/overview.png").convert("L")).std() > 10
+
+
+def test_an_earlier_result_is_replaced_only_when_asked(run):
+    soundfile.write("x.wav", X.T / 9, 8000)
+    run("separate x.wav -o .")
+    assert "--overwrite" in run("separate x.wav -o .", fails=True)
+    np.save("sources.npy", S)
+    run("separate x.wav -o . --sources 2 --overwrite")
+    assert names(".") == OTHERS | {"x.wav", "sources.npy", "source_1.wav", "source_2.wav"}
+    assert "is the recording" in run("separate sources.npy -o . --overwrite", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "message"),
+    [
+        (X[0], "", "mono"),
+        (X[[0, 0]], "", "copy of channel 1"),
+        (0 * X, "", "silent"),
+        (X[:, :25], "", "too short"),
+        (X, "--mixing tall.csv", "3×2, but the recording has 2 channels"),
+        (X, "--mixing parallel.csv", "parallel"),
+        (X, "--mixing missing.csv", "missing.csv: No such file"),
+        (X, "--sources 65", "--sources must be a whole number from 1 to 64"),
+        (X, "--method ica", "Unknown method"),
+        (X, "--option refine=1", "method's own options"),
+        ([X[0], np.roll(X[1], 5)], "", "delays or reverberation"),
+        ([X[0], np.roll(X[1], 5)], "--mixing a.csv --method mln", "--allow-delays"),
+        (np.random.default_rng(0).normal(size=(2, 3000)), "", "--sources"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_folder(run, x, options, message):
+    soundfile.write("x.wav", np.transpose(x) / 9, 8000)
+    for name, mixing in {"a": A, "tall": A.T, "parallel": A[:, [0, 1, 1]]}.items():
+        np.savetxt(f"{name}.csv", mixing, delimiter=",")
+    assert message in run(f"separate x.wav {options}", fails=True)
+
+
+def scores(run, reference, estimate, options=""):
+    np.save("r.npy", reference)
+    np.save("e.npy", estimate)
+    line = f"evaluate --reference r.npy --estimate e.npy --filter-length 1 {options}"
+    return json.loads(run(f"{line} --json"), parse_constant=pytest.fail), run(line)
+
+
+def test_evaluate_matches_order_unless_told_not_to(run, rng):
+    noise = rng.standard_normal(S.shape)
+    noisy = S + 0.1 * noise * np.sqrt((S**2).sum(axis=1) / (noise**2).sum(axis=1))[:, None]
+    report, table = scores(run, S, -noisy[[2, 0, 1]])
+    assert [row["estimate"] for row in report["sources"]] == [f"e.npy, row {q}" for q in (2, 3, 1)]
+    assert report["mean"]["sdr"] == pytest.approx(20, abs=0.1)
+    assert "gain and sign" in table
+    assert scores(run, S, noisy[[2, 0, 1]], "--keep-order")[0]["mean"]["sdr"] < -20
+
+
+def test_evaluate_scores_a_wrong_count_and_says_so(run):
+    report, table = scores(run, S, S[[2, 0]] + 0.1 * S[1])
+    assert [row["status"] for row in report["sources"]] == ["ok", "no estimate", "ok"]
+    assert "mean of 2 of 3" in table
+    report, table = scores(run, S[:2], S[::-1])
+    assert report["unmatched"] == ["e.npy, row 1"]
+    assert "No reference is left for e.npy, row 1" in table
+
+
+def test_evaluate_refuses_other_rates_and_lengths(run):
+    soundfile.write("r.wav", S[0] / 9, 8000)
+    soundfile.write("fast.wav", S[0] / 9, 16_000)
+    soundfile.write("short.wav", S[0, 1:] / 9, 8000)
+    assert "rates differ" in run("evaluate --reference r.wav --estimate fast.wav", fails=True)
+    assert "lengths differ" in run("evaluate --reference r.wav --estimate short.wav", fails=True)
+
+
+@pytest.mark.parametrize("command", ["", "separate", "evaluate", "example"])
+def test_help_does_without_the_numeric_stack(command):
+    words = [sys.executable, "-X", "importtime", "-m", "ubss", *command.split(), "--help"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("usage: ubss")
+    assert "numpy" not in done.stderr

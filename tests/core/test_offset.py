@@ -1,0 +1,23 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ubss.core.offset import find_offset
+from ubss.signals.ar import ar_sources
+from ubss.signals.mixing import random_mixing
+from ubss.signals.sparse import sparse_sources
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1e-9, 1, 1e9]))
+def test_an_offset_is_found_only_where_there_is_one(seed, scale):
+    rng = np.random.default_rng(seed)
+    x = scale * random_mixing(rng, 3, 5) @ ar_sources(rng, 5, 5000)[0]
+    offset = x.std() * np.array([3, 0, -2])
+    assert not find_offset(x).any()
+    np.testing.assert_allclose(find_offset(x + offset[:, None]), offset, atol=0.3 * x.std())
+
+
+def test_the_offset_of_spikes_is_their_resting_level_and_not_their_mean(rng):
+    x = random_mixing(rng, 2, 3) @ np.abs(sparse_sources(rng, 3, 5000, 0.9))
+    assert not find_offset(x).any()
+    np.testing.assert_allclose(find_offset(x + np.array([[0.01], [-5]])), [0.01, -5])
