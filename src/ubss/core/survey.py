@@ -10,6 +10,7 @@ _SEGMENT, _SEGMENTS = 2**15, 12  # a long recording is surveyed on this many sam
 _WINDOWS = 2 ** np.arange(5, 15)
 _PATCH = 8  # the noise is measured on patches of this many frames and bins
 _QUIET = 0.05  # share of the patches taken to hold noise alone, in one direction at least
+_FLAT = 2.2  # on a floor, the patches at 3 and at 1/5 times that share differ by less than this
 
 
 class Survey(NamedTuple):
@@ -20,7 +21,7 @@ class Survey(NamedTuple):
     level : root mean square, in the units of x.
     excerpt : (M, n) a bounded part of x, over `level`.
     window : length in samples of the window that makes the spectrogram sparsest.
-    noise : (M,) variance of each channel's white floor, relative to level².
+    noise : (M,) variance of each channel's white floor, relative to level²; 0 if none shows.
     """
 
     level: float
@@ -96,6 +97,9 @@ def _noise_floor(x: np.ndarray) -> np.ndarray:
     if floor.mean() > 0.4:  # the sources are themselves white, so no floor shows beneath them
         return np.zeros(n_channels)
     least = np.linalg.eigvalsh(covariance / np.sqrt(np.outer(floor, floor)))[:, 0]
+    low, quiet, high = np.quantile(least, [_QUIET / 5, _QUIET, 3 * _QUIET])
+    if not 0 < high < _FLAT * low:  # the quiet patches are the sources' own
+        return np.zeros(n_channels)
     # The least eigenvalue of white noise falls short of its variance: Marchenko and Pastur's edge.
     shortfall = (1 - np.sqrt((n_channels + 1) / freedom)) ** 2
-    return floor * max(0.0, np.quantile(least, _QUIET)) / shortfall
+    return floor * quiet / shortfall

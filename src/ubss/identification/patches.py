@@ -17,7 +17,8 @@ _FRAMES, _BINS = 5, 3  # a patch, in frames that overlap by three quarters
 _CELL_FRAMES, _CELL_BINS = 2, 4  # overlapping patches err together, so a cell gives only its best
 _ROWS = 128  # cells grow in time once a recording has more rows of them than this,
 _BLOCK = 128  # up to the number of frames held in memory
-_FLOOR = 2e-4  # of the mean power: counts as off every direction, so rounding is not a source
+_FLOOR = 2e-4  # of a channel's power counts as off every direction: rounding is no source
+_AUDIBLE = 2.0  # least power of a patch over that of the noise, which has a direction of its own
 _LEAST, _MOST = 1e-6, 0.1  # single precision resolves no less spread; more says little
 
 
@@ -26,10 +27,10 @@ class Patches(NamedTuple):
 
     Attributes
     ----------
-    directions : (R, P) float32 unit vectors, with R the rank of the mixture.
+    directions : (M, P) float32 unit vectors.
     spreads : (P,) float32 power off the direction over power along it: a squared angle.
     bands : (P,) the number of each patch's frequency band.
-    basis : (M, R) takes a direction back to the channels.
+    basis : (M, M) takes a direction back to the channels.
     """
 
     directions: np.ndarray
@@ -43,66 +44,74 @@ def find_patches(x: np.ndarray, facts: Survey) -> Patches:
     hop = next_fast_len(round(facts.window / 4), real=True)
     window = hann(4 * hop)
     window /= np.linalg.norm(window)
-    whitening = _whitening(facts.excerpt, window)
-    floor = _FLOOR * np.sum(whitening**2)
+    faint = _FLOOR * np.mean(facts.excerpt**2, axis=1) + 1e-20
+    whitening = _whitening(facts.excerpt, window, faint)
+    floor = np.sum(whitening**2 @ faint)
+    least = _AUDIBLE * np.sum(whitening**2 @ facts.noise) + floor
     span = int(np.clip(2 ** np.ceil(np.log2(x.shape[1] / hop / _ROWS)), _CELL_FRAMES, _BLOCK))
     found = []
     for start in range(0, x.shape[1], _BLOCK * hop):
         block = whitening / facts.level @ x[:, start : start + (_BLOCK + _FRAMES + 2) * hop]
         # A frame that overhangs the block holds a step, which is in phase in all sources.
         spectra = stft(block.astype(np.float32), window, hop)[:, 3 : block.shape[1] // hop]
-        found.append(_purest(np.ascontiguousarray(spectra).view(np.float32), span, floor))
+        found.append(_purest(np.ascontiguousarray(spectra).view(np.float32), span, floor, least))
     directions, spreads, bands = (np.concatenate(part) for part in zip(*found, strict=True))
     order = np.argsort(spreads, kind="stable")
     return Patches(
-        directions[order].T.copy(), spreads[order], bands[order], np.linalg.pinv(whitening)
+        directions[order].T.copy(), spreads[order], bands[order], np.linalg.inv(whitening)
     )
 
 
-def _whitening(x: np.ndarray, window: np.ndarray) -> np.ndarray:
-    """A matrix (R, M) that spreads the bins of x (M, N) evenly, whatever their power.
+def _whitening(x: np.ndarray, window: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """A matrix (M, M) that spreads the bins of x (M, N) evenly, whatever their power.
 
-    It takes two steps towards Tyler's scatter matrix, which in noise is that of the noise.
+    It takes two steps towards Tyler's scatter matrix, as if x held white noise of variances
+    `floor` (M,).
     """
-    powers, axes = np.linalg.eigh(x @ x.T)
-    whitening = axes[:, powers > 1e-12 * powers[-1]].T
     bins = stft(x, window, len(window)).view(float).reshape(len(x), -1)
+    whitening = np.diag(floor**-0.5)
     for _ in range(2):
-        white = whitening @ bins
-        weights = 1 / (np.einsum("rb,rb->b", white, white) + _FLOOR * np.sum(whitening**2))
-        powers, axes = np.linalg.eigh((white * weights) @ white.T)
-        whitening = (axes / np.sqrt(powers / powers[-1] + 1e-9)).T @ whitening
+        white, faint = whitening @ bins, (whitening * floor) @ whitening.T / 2
+        weights = 1 / (np.einsum("mb,mb->b", white, white) + faint.trace())
+        powers, axes = np.linalg.eigh((white * weights) @ white.T + weights.sum() * faint)
+        whitening = (axes / np.sqrt(powers / powers[-1])).T @ whitening
     return whitening
 
 
-def _purest(spectra: np.ndarray, span: int, floor: float) -> tuple[np.ndarray, ...]:
+def _purest(spectra: np.ndarray, span: int, floor: float, least: float) -> tuple[np.ndarray, ...]:
     """Direction, spread and band of the best patch in each cell, `span` frames long.
 
-    In `spectra` (R, T, 2F), real and imaginary parts alternate.
+    In `spectra` (M, T, 2F), real and imaginary parts alternate. `floor` is added to the power per bin
+    off a patch's direction, and patches with less than `least` in all are passed over.
     """
-    rank, n_frames, n_values = spectra.shape
+    n_channels, n_frames, n_values = spectra.shape
     rows = max(0, -((_FRAMES - 1 - n_frames) // span))
     cells = rows, (n_values // 2 - _BINS + 1) // _CELL_BINS
-    purity, directions = np.zeros(cells, np.float32), np.zeros((*cells, rank), np.float32)
-    _scan(spectra, span, np.float32(floor), purity, directions)
+    purity, directions = np.zeros(cells, np.float32), np.zeros((*cells, n_channels), np.float32)
+    _scan(spectra, span, _FRAMES * _BINS * floor, _FRAMES * _BINS * least, purity, directions)
     kept = purity > 1 / (1 + _MOST)
     return directions[kept], 1 / np.minimum(purity[kept], 1) - 1 + _LEAST, np.nonzero(kept)[1]
 
 
 @kernel
 def _scan(
-    spectra: np.ndarray, span: int, floor: float, purity: np.ndarray, directions: np.ndarray
+    spectra: np.ndarray,
+    span: int,
+    floor: float,
+    least: float,
+    purity: np.ndarray,
+    directions: np.ndarray,
 ) -> None:
     """Fill each cell's best `purity`, ‖C‖ / trace C, and the main direction of that covariance."""
-    rank, n_frames, n_values = spectra.shape
+    n_channels, n_frames, n_values = spectra.shape
     n_patches = purity.shape[1] * _CELL_BINS
-    covariance = np.empty((rank, rank, n_patches), np.float32)  # its lower triangle
-    products, spare = np.empty(n_values, np.float32), np.empty(rank, np.float32)
+    covariance = np.empty((n_channels, n_channels, n_patches), np.float32)  # its lower triangle
+    products, spare = np.empty(n_values, np.float32), np.empty(n_channels, np.float32)
     trace, square = np.empty(n_patches, np.float32), np.empty(n_patches, np.float32)
     for t in range(n_frames - _FRAMES + 1):
         for f in range(n_patches):
-            trace[f], square[f] = _FRAMES * _BINS * floor, 0
-        for i in range(rank):
+            trace[f], square[f] = floor, 0
+        for i in range(n_channels):
             for j in range(i + 1):
                 for v in range(n_values):
                     total = np.float32(0)
@@ -118,7 +127,7 @@ def _scan(
                     trace[f] += diagonal * total
                     square[f] += (np.float32(2) - diagonal) * total * total
         for f in range(n_patches):
-            square[f] = np.sqrt(square[f]) / trace[f]
+            square[f] = np.sqrt(square[f]) / trace[f] * np.float32(trace[f] > np.float32(least))
         row = t // span
         for band in range(purity.shape[1]):
             best = band * _CELL_BINS
@@ -131,7 +140,7 @@ def _scan(
 
 @kernel
 def _main_direction(covariance: np.ndarray, f: int, old: np.ndarray, new: np.ndarray) -> None:
-    """Fill `new` (R,) by power iteration on the lower triangle `covariance[:, :, f]`."""
+    """Fill `new` (M,) by power iteration on the lower triangle `covariance[:, :, f]`."""
     largest = 0
     for i in range(len(new)):
         largest = i if covariance[i, i, f] > covariance[largest, largest, f] else largest

@@ -13,6 +13,7 @@ from ubss.identification.patches import Patches
 _SEEDS = 48  # climbs, and one more for every 256 patches, up to
 _MAX_SEEDS = 256
 _STEPS, _PULL = 5, 0.4  # of a climb, and the share of its spread within which a patch pulls
+_SAME = 1e-5  # squared angle within which two climbs end on one peak
 _WIDTH = 0.3  # a patch supports the directions within this share of its spread
 _FAVOUR = 0.4  # and counts as its spread to minus this power
 _BAND = 0.1  # correlation between the patches of one band, such as those of a held note
@@ -21,15 +22,18 @@ _NEGLIGIBLE = 1.0  # evidence
 
 
 def rank_peaks(patches: Patches, at_least: int) -> tuple[np.ndarray, np.ndarray]:
-    """Unit directions (K, R) and the falling evidence (K,) for each, as a log-likelihood ratio.
+    """Unit directions (K, M) and the falling evidence (K,) for each, as a log-likelihood ratio.
 
     Peaks with negligible evidence are left out once there are `at_least` others.
     """
     directions, spreads, bands, _ = patches
-    peaks = np.empty((min(_SEEDS + len(spreads) // 256, _MAX_SEEDS), len(directions)), np.float32)
+    n_seeds = min(_SEEDS + len(spreads) // 256, _MAX_SEEDS) + 2 * at_least
+    peaks = np.empty((n_seeds, len(directions)), np.float32)
     peaks = peaks[: _climb(directions, spreads, peaks)].astype(float)
     if not len(peaks):
         return peaks, np.empty(0)
+    peaks /= np.linalg.norm(peaks, axis=1, keepdims=True)
+    peaks = peaks[~np.tril((peaks @ peaks.T) ** 2 > 1 - _SAME, -1).any(axis=1)]
     weights = spreads**-_FAVOUR
     weights /= weights.mean()
     ends = np.append(np.flatnonzero(np.diff(np.floor(np.log2(spreads)))) + 1, len(spreads))
@@ -43,7 +47,8 @@ def rank_peaks(patches: Patches, at_least: int) -> tuple[np.ndarray, np.ndarray]
             path /= np.linalg.norm(path, axis=1, keepdims=True)
             path[1:] *= k != j
             along = path.astype(np.float32) @ directions
-            known[k, j] = _contrast(along, spreads, weights, bands, ends)
+            tie_break = 1e-3 * (1 - cosines[k, j] ** 2 if k != j else 1)
+            known[k, j] = _contrast(along, spreads, weights, bands, ends) + tie_break
         return known[k, j]
 
     # Add the peak that stands clearest of those so far. Scores only fall, so few need updating.
@@ -71,8 +76,8 @@ def rank_peaks(patches: Patches, at_least: int) -> tuple[np.ndarray, np.ndarray]
 
 @kernel
 def _climb(directions: np.ndarray, spreads: np.ndarray, peaks: np.ndarray) -> int:
-    """Fill `peaks` (K, R) by mean shift from the purest patches that no peak explains; count."""
-    rank, n_patches = directions.shape
+    """Fill `peaks` (K, M) by mean shift from the purest patches that no peak explains; count."""
+    n_channels, n_patches = directions.shape
     explained = np.zeros(n_patches, np.bool_)
     cosines = np.empty(n_patches, np.float32)
     count = 0
@@ -80,7 +85,7 @@ def _climb(directions: np.ndarray, spreads: np.ndarray, peaks: np.ndarray) -> in
         if explained[seed] or count == len(peaks):
             continue
         peak = peaks[count]
-        for r in range(rank):
+        for r in range(n_channels):
             peak[r] = directions[r, seed]
         for _ in range(_STEPS):
             _project(directions, peak, cosines)
@@ -89,13 +94,13 @@ def _climb(directions: np.ndarray, spreads: np.ndarray, peaks: np.ndarray) -> in
                 inverse = np.float32(1) / (width + abs(np.float32(1) - cosines[p] ** 2))
                 cosines[p] *= inverse * (width * inverse) ** 4
             norm = 0.0
-            for r in range(rank):
+            for r in range(n_channels):
                 total = np.float32(0)
                 for p in range(n_patches):
                     total += cosines[p] * directions[r, p]
                 peak[r] = total
                 norm += float(total) ** 2
-            for r in range(rank):
+            for r in range(n_channels):
                 peak[r] /= np.sqrt(norm)
         _project(directions, peak, cosines)
         for p in range(n_patches):

@@ -4,7 +4,8 @@ import numpy as np
 
 from ubss.core.errors import CountUnsettled, Declined
 from ubss.core.results import Identification
-from ubss.core.survey import Survey, survey
+from ubss.core.stft import stft
+from ubss.core.survey import Survey, root_hann, survey
 from ubss.identification.patches import find_patches
 from ubss.identification.peaks import rank_peaks
 
@@ -12,6 +13,7 @@ from ubss.identification.peaks import rank_peaks
 # those of instruments that share partials stay under the last.
 _DOUBTFUL, _SOURCE, _CERTAIN = 4.0, 5.0, 15.0
 _GAP, _WIDE_GAP = 2.0, 3.0  # the weakest source's evidence over that of the next peak
+_GAUSSIAN = (1.75, 2.2)  # a bin's mean squared power over its squared mean; 1 for a steady tone
 _LEFT_OVER = 0.01  # share of the power that may lie outside the columns' span, beyond the noise
 _HINT = 2.5  # evidence that suffices where a given column says that there is a source
 _FARTHEST = np.radians(45)  # that a given column moves
@@ -27,6 +29,7 @@ def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identificat
     columns, evidence = _columns(x, facts, n_sources or 0)
     if n_sources is None:
         n_sources = _count(evidence)
+        _require_change(facts)
         _require_span(columns[:, :n_sources], facts)
     elif n_sources > len(evidence):
         raise Declined(
@@ -88,6 +91,20 @@ def _count(evidence: np.ndarray) -> int:
             f"The recording does not settle whether it has {least} sources or more; give n_sources."
         )
     return int(gaps[-1]) + 1
+
+
+def _require_change(facts: Survey) -> None:
+    """Refuse to count steady coloured noises: some lead a band, and others never sound alone."""
+    hop = 2 ** round(np.log2(facts.window / 2))
+    spectra = stft(facts.excerpt.astype(np.float32), root_hann(2 * hop), hop)
+    power = np.abs(spectra[:, 1:-1, 1:-1]).astype(float) ** 2
+    mean = power.mean(axis=1) + 1e-30
+    ratio = np.average((power**2).mean(axis=1) / mean**2, weights=np.sqrt(mean))
+    if _GAUSSIAN[0] < ratio * (1 + 1 / power.shape[1]) < _GAUSSIAN[1]:
+        raise CountUnsettled(
+            "The recording is as steady as coloured noise, so its sources cannot be counted as "
+            "speech or music are; give n_sources, or use second_order."
+        )
 
 
 def _require_span(columns: np.ndarray, facts: Survey) -> None:

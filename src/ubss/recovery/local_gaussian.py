@@ -7,6 +7,7 @@ and the two estimates are averaged.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.fft import next_fast_len
@@ -24,7 +25,7 @@ _PASSES = ((3, 11), (2, 2))  # the hop, a quarter of the window, and the number 
 _BLOCK, _MARGIN = 600, 24  # a block, and the context on each side of it
 _NOISE_MARGIN = 1.3  # overstating the noise keeps its chance peaks out of the variances
 _NEXT_FRAME, _NEXT_BIN = np.float32(0.75), np.float32(0.35)  # weights of a bin's neighbours
-_BANDS = 12  # a variance also follows its source's activity in one of this many bands
+_BAND = 24  # a variance also follows its source's activity in a band of this many bins per unit
 
 
 def local_gaussian(
@@ -45,10 +46,14 @@ def local_gaussian(
     progress : called after each block with the share of the samples done.
     """
     facts = survey(x)
-    notes = {}
+    diagnostics: dict[str, Any] = {}
     if refine:
-        mixing, notes["columns_moved_degrees"] = refine_columns(x, mixing, facts)
+        mixing, diagnostics["columns_moved_degrees"] = refine_columns(x, mixing, facts)
     noise = facts.noise if noise_var is None else np.full(len(x), noise_var / facts.level**2)
+    diagnostics["noise_var"] = (noise * facts.level**2).tolist()
+    if not noise.any() and np.linalg.matrix_rank(mixing) == mixing.shape[1]:
+        # The filter is then this inverse, whatever the variances.
+        return Separation(np.linalg.pinv(mixing) @ x, mixing, diagnostics=diagnostics)
     sensors = Sensors.of(mixing, facts.level, _NOISE_MARGIN * noise)
     unit = next_fast_len(round(facts.window / _UNITS), real=True)
     n_samples = x.shape[1]
@@ -60,11 +65,8 @@ def local_gaussian(
         np.multiply(block[:, start - first : stop - first], sensors.gains, sources[:, start:stop])
         if progress:
             progress(stop / n_samples)
-    diagnostics = {
-        "windows": [4 * hop * unit for hop, _ in _PASSES],
-        "noise_var": (noise * facts.level**2).tolist(),
-    }
-    return Separation(sources, mixing, diagnostics=diagnostics | notes)
+    diagnostics["windows"] = [4 * hop * unit for hop, _ in _PASSES]
+    return Separation(sources, mixing, diagnostics=diagnostics)
 
 
 def _separate(x: np.ndarray, sensors: Sensors, unit: int) -> np.ndarray:
@@ -80,19 +82,19 @@ def _separate(x: np.ndarray, sensors: Sensors, unit: int) -> np.ndarray:
             variances = np.ones((sensors.mixing.shape[1], *spectra.shape[1:]), np.float32)
         means, shares = sensors.filter(spectra, variances)
         for _ in range(updates):
-            _update(means.view(np.float32), shares, variances)
+            _update(means.view(np.float32), shares, _BAND * units, variances)
             means, shares = sensors.filter(spectra, variances)
         estimates.append(istft(means, window, hop, x.shape[1]))
     return np.mean(estimates, axis=0)
 
 
 @kernel
-def _update(means: np.ndarray, shares: np.ndarray, variances: np.ndarray) -> None:
+def _update(means: np.ndarray, shares: np.ndarray, band_bins: int, variances: np.ndarray) -> None:
     """Fill `variances` (Q, T, F) from the filter's `means` (Q, T, 2F) and `shares` (Q, T, F)."""
     n_sources, n_frames, n_bins = shares.shape
     magnitudes = np.empty((n_frames, n_bins), np.float32)
     size, share = np.empty(n_bins + 2, np.float32), np.empty(n_bins + 2, np.float32)
-    bands = min(_BANDS, n_bins)
+    bands = max(1, n_bins // band_bins)
     for q in range(n_sources):
         for t in range(n_frames):
             for f in range(n_bins):

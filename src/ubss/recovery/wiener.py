@@ -35,7 +35,7 @@ class Sensors(NamedTuple):
     def of(cls, mixing: np.ndarray, level: float, noise: np.ndarray) -> "Sensors":
         """From `mixing` (M, Q), x's root mean square, and noise variances (M,) over its square."""
         norms = np.linalg.norm(mixing, axis=0)
-        deviation = np.sqrt(noise + 1e-14 + 1e-6 * noise.max())
+        deviation = np.sqrt(noise + 1e-20 + 1e-12 * noise.max())
         left, singular, rows = np.linalg.svd(mixing / norms / deviation[:, None], False)
         kept = singular > 1e-9 * singular[0]
         return cls(

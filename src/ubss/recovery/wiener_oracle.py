@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ubss.core.checks import check_noise
 from ubss.core.results import Separation
 from ubss.core.stft import istft, stft
 from ubss.core.survey import root_hann, survey
@@ -15,6 +16,11 @@ def wiener_oracle(
 
     Without `noise_var`, each channel's noise is what the true sources leave of it.
     """
+    if sources.shape != (mixing.shape[1], x.shape[1]):
+        raise ValueError(
+            f"The true sources must have shape {mixing.shape[1], x.shape[1]}, got {sources.shape}."
+        )
+    check_noise(noise_var)
     level, _, length, _ = survey(x)
     if noise_var is None:
         noise = np.mean((x - mixing @ sources) ** 2, axis=1)
