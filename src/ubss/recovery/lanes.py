@@ -12,12 +12,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+Lanes = Any  # a lane value, in annotations
+# An intrinsic is called without its first parameter, which mypy does not know.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 
-class Lanes(types.Type):
+class _Vector(types.Type):
     """Numba's type for a value of `width` lanes."""
 
     def __init__(self, width: int) -> None:
@@ -25,7 +29,7 @@ class Lanes(types.Type):
         self.vector = ir.VectorType(ir.DoubleType(), width)
 
 
-register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -41,7 +45,7 @@ def accessors(width: int) -> tuple[Any, Any, Any]:
     `a` is contiguous float64, and indices are not checked. The lanes are ``a[i, j, :]`` if it has
     three axes, and ``a[i, j : j + width]`` if it has two.
     """
-    lanes = Lanes(width)
+    lanes = _Vector(width)
 
     def address(context: Any, builder: Any, kind: Any, array: Any, i: Any, j: Any) -> Any:
         _keep_rolled(context, builder)
@@ -110,10 +114,10 @@ def pair_abs(_: Any, value: Any) -> Any:
 
 @type_callable(abs)
 def _type_abs(_: Any) -> Any:
-    return lambda value: value if isinstance(value, Lanes) else None
+    return lambda value: value if isinstance(value, _Vector) else None
 
 
-@lower_builtin(abs, Lanes)
+@lower_builtin(abs, _Vector)
 def _emit_abs(context: Any, builder: Any, _: Any, args: Any) -> Any:
     return _call(builder, "fabs", args[0])
 
@@ -131,9 +135,9 @@ def _call(builder: Any, name: str, vector: Any) -> Any:
 def _define(instruction: str, function: Callable[..., Any]) -> None:
     @type_callable(function)
     def result(_: Any) -> Any:
-        return lambda left, right: left if isinstance(left, Lanes) and left == right else None
+        return lambda left, right: left if isinstance(left, _Vector) and left == right else None
 
-    @lower_builtin(function, Lanes, Lanes)
+    @lower_builtin(function, _Vector, _Vector)
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return getattr(builder, instruction)(*args)
 
