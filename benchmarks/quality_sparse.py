@@ -60,8 +60,9 @@ def draw(
 
 def estimate(trial: Trial, **options) -> np.ndarray:
     """The matrix found; a refusal finds no columns."""
+    convolutive = options == STRONGER and max(trial.lengths) > 1
     try:
-        return ubss.identify(trial.x, **options).mixing
+        return ubss.identify(trial.x, convolutive=convolutive, **options).mixing
     except Declined:
         return trial.mixing[:, :0]
 

@@ -70,21 +70,25 @@ def lasso(trial: Trial) -> np.ndarray:
         return solver.fit(sparse.bmat(blocks, "csc"), trial.x.ravel()).coef_.reshape(q, n)
 
 
+def identify(trial: Trial) -> ubss.Identification:
+    return ubss.identify(trial.x, method="bernoulli_gaussian", convolutive=max(trial.lengths) > 1)
+
+
 def same_matrix(_: Trial, found: ubss.Identification, other: np.ndarray) -> str:
     assert matrix_error(other, found.mixing).squared < 1e-12
     return "same matrix"
 
 
 def counts(trial: Trial, found: ubss.Identification, other: int) -> str:
-    return f"of {trial.mixing.shape[1]} columns, ours finds {found.n_sources} and the peer {other}"
+    return f"of {trial.mixing.shape[1]} columns, ours finds {found.mixing.shape[1]} and the peer {other}"
 
 
 def errors(trial: Trial, found: ubss.Separation, other: np.ndarray) -> str:
     ours, theirs = (
-        ubss.bss_eval(trial.sources, estimate, filter_length=1).sdr.mean()
+        10 * np.log10(np.sum((estimate - trial.sources) ** 2) / np.sum(trial.sources**2))
         for estimate in (found.sources, other)
     )
-    return f"SDR {ours:.1f} dB, the peer's {theirs:.1f} dB"
+    return f"NMSE {ours:.1f} dB, the peer's {theirs:.1f} dB"
 
 
 def cases() -> Iterator[Case]:
@@ -103,7 +107,7 @@ def cases() -> Iterator[Case]:
             "`identify`, `bernoulli_gaussian`",
             f"{matrix}, {n:,} samples",
             partial(draw, matrix=matrix, snr=20, n_samples=n),
-            lambda t: ubss.identify(t.x, method="bernoulli_gaussian"),
+            identify,
             {"scikit-learn GaussianMixture with BIC": gaussian_mixture},
             counts,
             2,

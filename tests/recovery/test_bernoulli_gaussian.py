@@ -10,7 +10,7 @@ from ubss.core.errors import Declined
 from ubss.identification.bernoulli_gaussian_model import TAILS, Model
 from ubss.identification.bernoulli_gaussian_posterior import posterior_mean
 from ubss.metrics.matrix import matrix_error
-from ubss.recovery.bernoulli_gaussian_convolutive import _solve, _window_sum
+from ubss.recovery.bernoulli_gaussian_propagation import _assemble, _solve, _window_sum
 from ubss.signals.mixing import LUENGO_11, LUENGO_12, mix, perturb, random_mixing
 from ubss.signals.sparse import sparse_sources
 
@@ -59,10 +59,11 @@ def test_banded_posterior_matches_dense_conditioning(m, q, taps, n):
     precision, shift = rng.uniform(0.1, 10, size), rng.normal(size=size)
     design = np.vstack([np.pad(matrix, ((0, 0), (q * k, size - width - q * k))) for k in range(n)])
     covariance = np.linalg.inv(design.T @ design / 0.1 + np.diag(precision))
-    mean, band = shift.copy(), np.empty((size, width))
-    _solve(x, matrix, 0.1, precision, mean, band)
-    np.testing.assert_allclose(mean, covariance @ (design.T @ x.T.ravel() / 0.1 + shift))
-    np.testing.assert_allclose(band[:, 0], covariance.diagonal())
+    mean, band = np.empty((size, 1)), np.empty((size, width, 1))
+    _assemble(x.T[..., None].copy(), matrix, 0.1, np.c_[precision], np.c_[shift], mean, band)
+    _solve(q, mean, band)
+    np.testing.assert_allclose(mean[:, 0], covariance @ (design.T @ x.T.ravel() / 0.1 + shift))
+    np.testing.assert_allclose(band[:, 0, 0], covariance.diagonal())
     windows = sum(covariance[q * k :, q * k :][:width, :width] for k in range(n))
     np.testing.assert_allclose(_window_sum(band, q, n), windows, atol=1e-10)
 
