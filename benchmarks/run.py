@@ -3,8 +3,7 @@
 import os
 
 # BLAS reads these when numpy is first imported, and commands inherit them.
-for _library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
-    os.environ[f"{_library}_NUM_THREADS"] = "1"
+os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
 os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
 
 import argparse
