@@ -80,7 +80,7 @@ def same_matrix(_: Trial, found: ubss.Identification, other: np.ndarray) -> str:
 
 
 def counts(trial: Trial, found: ubss.Identification, other: int) -> str:
-    return f"of {trial.mixing.shape[1]} columns, ours finds {found.mixing.shape[1]} and the peer {other}"
+    return f"{trial.mixing.shape[1]} columns: ours finds {found.mixing.shape[1]}, the peer {other}"
 
 
 def errors(trial: Trial, found: ubss.Separation, other: np.ndarray) -> str:

@@ -81,6 +81,14 @@ def test_recordings_off_the_model(rng, spoil):
     assert_close(identify(x, allow_delays=True), LUENGO_11, -23)
 
 
+@pytest.mark.parametrize("height", [3, 4, 5, 6, 7])
+def test_a_small_click_is_no_source(rng, height):
+    mixing = random_mixing(rng, 3, 4, 20)
+    x = observe(rng, mixing, 30)
+    x[1, 99] = height
+    assert identify(x).n_sources == 4
+
+
 @settings(max_examples=5)
 @given(st.floats(-9, 9))
 def test_scale_changes_nothing(exponent):

@@ -97,6 +97,15 @@ def test_refine_repairs_a_rough_matrix(rng, mixing, lengths):
     assert matrix_error(mixing, result.mixing).squared < 1e-4
 
 
+@given(st.integers(0, 1000), st.sampled_from([0.75, 0.9, 0.95]))
+def test_refine_keeps_every_column_in_its_place(seed, sparsity):
+    rng = np.random.default_rng(seed)
+    mixing = random_mixing(rng, 2, 3, 25)
+    rough = perturb(mixing, rng.standard_normal(mixing.shape), -20)
+    result = separate(mixing @ sparse_sources(rng, 3, 3000, sparsity), rough, refine=True)
+    np.testing.assert_allclose(result.mixing, mixing, atol=0.01)
+
+
 @pytest.mark.parametrize(("mixing", "lengths"), CASES)
 def test_long_input_with_silence_has_no_seams(rng, mixing, lengths):
     x, _ = observe(rng, mixing, 0.01, lengths, n=70_000)

@@ -88,7 +88,8 @@ def _select(samples: Samples, least: int, most: int | None) -> Model:
     if np.exp(model.log_noise).mean() < 1.5 * ROUGH:
         model = Search(samples.draw(FEW, FINE), reach).explore(quieter(model, ROUGH, FINE)).model
         added = FINE
-    require_columns(most or len(model))
+    if most is None:
+        _require_few(model)
     search = Search(samples.draw(MANY, FLOOR), reach)
     best = search.settle(quieter(model, added, FLOOR))
     if search.merit(best) < search.gaussian_merit():
@@ -102,9 +103,18 @@ def _select(samples: Samples, least: int, most: int | None) -> Model:
     return fit(model, products(samples.draw(10 * MANY, FLOOR)), tolerance=0.02).model
 
 
+def _require_few(model: Model) -> None:
+    if len(model) > MAX_COLUMNS:
+        raise CountUnsettled(
+            f"Found more than {MAX_COLUMNS} sources or taps, the limit of bernoulli_gaussian, as "
+            "each one doubles the activity patterns. If there are fewer, their amplitudes are far "
+            "from Gaussian; give n_sources."
+        )
+
+
 def _require_countable(best: Fit, x: np.ndarray) -> None:
     """Refuse a count that rests on a model which the samples x (M, N) contradict."""
-    require_columns(len(best.model))
+    _require_few(best.model)
     ratio, error = kurtosis(best, x)
     if ratio + 2 * error < 0.55:  # uniform amplitudes give 0.65, and are counted correctly
         reason = "have nearly constant magnitudes, so that their sums look like further sources"

@@ -32,7 +32,7 @@ def live_excerpt(x: np.ndarray) -> np.ndarray:
         raise ValueError(
             "The recording has fewer than 10 samples that are not zero; give a longer one."
         )
-    x = x.compress(energy < 16 * tenth, axis=1)
+    x = x.compress(energy < 6 * tenth, axis=1)
     # Rounding to integers is a noise that silent samples lack, until noise of one step covers it.
     step = min(np.abs(x[x != 0]).min(), np.sqrt(ROUGH * np.mean(x**2)))
     return x + step * np.random.default_rng(0xD17E2).standard_normal(x.shape)

@@ -78,14 +78,14 @@ class Search:
     def _grow(self, best: Fit, distinct: float = _DISTINCT) -> Fit | None:
         if len(best.model) < self.most:
             for start in self._larger(best):
-                if (found := self._better(best, start)) and not self._has_twins(found, distinct):
+                if (found := self._better(best, start)) and self._stray(found, distinct) is None:
                     return found
         return None
 
     def _shrink(self, best: Fit, distinct: float = _DISTINCT) -> Fit | None:
         model = best.model
-        if self._has_twins(best, distinct):
-            return fit(moves.without(model, moves.closest_pair(model)[0]), self.features)
+        if (stray := self._stray(best, distinct)) is not None:
+            return fit(moves.without(model, stray), self.features)
         return self._better(best, self._smaller(model)) if len(model) > 1 else None
 
     def _widen(self, best: Fit) -> Fit | None:
@@ -99,7 +99,7 @@ class Search:
 
     def _tie(self, best: Fit, model: Model) -> Fit | None:
         found = self._better(best, moves.tied(model))
-        return None if found is None or self._has_twins(found) else found
+        return found if found and self._stray(found, _DISTINCT) is None else None
 
     def _retie(self, best: Fit) -> Fit | None:
         """In strong noise, two close columns show only as one that is active too often."""
@@ -119,15 +119,22 @@ class Search:
     def _smaller(self, model: Model) -> Model:
         return max((moves.without(model, j) for j in range(len(model))), key=self._likelihood)
 
-    def _has_twins(self, found: Fit, distinct: float = _DISTINCT) -> bool:
+    def _stray(self, found: Fit, distinct: float) -> int | None:
+        """A column that is no source: it serves a click or two, or repeats another column."""
+        model = found.model
+        if len(model) == 1:
+            return None
+        if model.activity.min() * self.x.shape[1] < 3:
+            return int(model.activity.argmin())
+        return moves.closest_pair(model)[0] if self._has_twins(found, distinct) else None
+
+    def _has_twins(self, found: Fit, distinct: float) -> bool:
         """Whether two columns stand for one source, whose amplitudes or sparsity fit badly.
 
         They do if they may be parallel. The paper's model also counts by activity, so under it
         they must in addition be clearly closer than `_RESOLVED`.
         """
         model = found.model
-        if len(model) == 1:
-            return False
         parallel = self._likelihood(moves.at_angle(model, 0))
         if parallel < found.likelihood - distinct:
             return False

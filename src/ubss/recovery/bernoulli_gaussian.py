@@ -8,6 +8,7 @@ import numpy as np
 from ubss.core.results import Separation
 from ubss.identification.bernoulli_gaussian_fit import fit, free_directions
 from ubss.identification.bernoulli_gaussian_model import TAILS, Model, products, require_columns
+from ubss.identification.bernoulli_gaussian_moves import first_model
 from ubss.identification.bernoulli_gaussian_posterior import posterior_mean
 from ubss.identification.bernoulli_gaussian_samples import (
     FEW,
@@ -19,6 +20,7 @@ from ubss.identification.bernoulli_gaussian_samples import (
     live_excerpt,
     quieter,
 )
+from ubss.identification.bernoulli_gaussian_search import Search
 from ubss.recovery.bernoulli_gaussian_convolutive import deconvolve
 
 _BLOCK = 2**15
@@ -76,6 +78,8 @@ def _fit(samples: Samples, mixing: np.ndarray, noise_var: float | None, refine: 
     m, d = mixing.shape
     units = (mixing / np.linalg.norm(mixing, axis=0)).T
     model = Model(np.zeros((d, m)), np.zeros(d), np.full(m, np.log(0.02)), TAILS)
+    if refine:
+        model = _first_guess(model, units, samples.draw(FEW, ROUGH))
     basis = free_directions(model)
     if noise_var is not None:
         basis = np.delete(basis, d * m + d + np.arange(m), axis=1)
@@ -90,6 +94,23 @@ def _fit(samples: Samples, mixing: np.ndarray, noise_var: float | None, refine: 
         model = fit(_restarted(model, units, x), products(x), basis=basis).model
     noise = np.maximum(np.exp(model.log_noise) - FLOOR, FLOOR / 100)
     return replace(model, log_noise=np.log(noise))
+
+
+def _first_guess(model: Model, units: np.ndarray, x: np.ndarray) -> Model:
+    """The fit to x (M, N) from the columns `units` (D, M), unless a blind search beats it."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    d, m = units.shape
+    search = Search(x, d + 1)
+    start = replace(model, columns=units * np.sqrt(3 * m / d), odds=np.full(d, -1.0))
+    found = fit(start, search.features)
+    if d > 1:
+        blind = search.resize(search.explore(first_model(x)), d, d)
+        found = blind if blind.likelihood > found.likelihood + 3 else found
+    columns = found.model.columns
+    cosines = np.abs(units @ columns.T) / np.linalg.norm(columns, axis=1)
+    order = linear_sum_assignment(cosines**2, maximize=True)[1]
+    return replace(found.model, columns=columns[order], odds=found.model.odds[order])
 
 
 def _restarted(model: Model, units: np.ndarray, x: np.ndarray) -> Model:

@@ -35,7 +35,7 @@ def propagate(
 ) -> Propagated:
     """Separate the segments x (N, M, S).
 
-    `taps` (M, L, Q) has the last tap first and unit norm per source. `free` (W,) marks those to fit.
+    `taps` (M, L, Q) has the last tap first and unit norm per source. `free` (W,) marks taps to fit.
     """
     (n, m, lanes), (_, longest, q) = x.shape, taps.shape
     scale = np.sqrt(np.mean(x**2))
