@@ -166,11 +166,23 @@ def test_repairs_are_counted_and_without_them_the_filter_fails():
     assert failures >= 2
 
 
+def test_delta_is_raised_where_the_models_contradict_the_mixture(rng):
+    mixing = np.array([[1, 0.99], [0, np.sqrt(1 - 0.99**2)]])
+    x, ar = rng.normal(size=(2, 500)), (np.array([[0.5], [-0.2]]), np.ones(2))
+    assert (table_one(x, mixing, ar=ar) ** 2).sum() > 10 * (x**2).sum()
+    result = separate(x, mixing, ar=ar)
+    assert (result.sources**2).sum() <= 10 * (x**2).sum()
+    raised = result.diagnostics["delta"]
+    assert_close(result.sources, table_one(x, mixing, ar=ar, noise_var=raised))
+    assert_close(separate(x, mixing, ar=ar, noise_var=0.01).sources, table_one(x, mixing, ar=ar))
+
+
 def test_diagnostics_describe_the_matrix_and_the_models():
     x, mixing, _, (alpha, _) = scene(5, order=3)
     found = separate(x, mixing, ar=(alpha, [2, 3, 0.5, 4, 5])).diagnostics
     assert json.loads(json.dumps(found)) == {
         "repairs": 0,
+        "delta": 0.01,
         "khatri_rao_rank": 5,
         "khatri_rao_condition": pytest.approx(np.linalg.cond(khatri_rao(mixing, mixing))),
         "observable": True,

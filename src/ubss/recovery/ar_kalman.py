@@ -21,6 +21,7 @@ _BATCH = 256  # frames whose models are in memory at once
 _MAX_VALUES = 2**22  # in their covariances
 _SILENCE = 1e-250  # a frame of less power is left at zero
 _DELTA = 0.01  # δ of (26), relative to the mean innovation variance
+_RUNAWAY = 10  # uncorrelated sources on unit columns have the mixture's energy, not this times it
 _LEAST_NOISE = 1e-12  # relative to the variances in P; less would be lost in their rounding
 
 
@@ -46,6 +47,8 @@ def ar_kalman(
     Diagnostics
     -----------
     repairs : models, one per source and frame, whose autocorrelation had to be made valid.
+    delta : δ over the mean innovation variance, or None with `noise_var`. It is the paper's 0.01,
+        raised tenfold while the sources come out with over ten times the mixture's energy.
     khatri_rao_rank, khatri_rao_condition : of A⊙A with unit columns; None stands for infinite.
     observable : whether (29) has full rank in every frame.
     max_pole_radius, min_variance : the largest pole and least innovation variance of any model.
@@ -74,6 +77,7 @@ def _separate(
     frame: int | None,
     ar: tuple[ArrayLike, ArrayLike] | None,
     repair: bool,
+    delta: float = _DELTA,
 ) -> Separation:
     n_sensors, n_sources = mixing.shape
     order = checks.check_count("order", order, 1, _MAX_STATES)
@@ -111,7 +115,7 @@ def _separate(
             coefficients = np.tile(given[0], (len(starts), 1, 1))
             variances = given[1] * norms**2 / power[:, None]
         mean = variances.sum(axis=1) / n_sources
-        noise = float(noise_var) / power if noise_var else _DELTA * mean
+        noise = float(noise_var) / power if noise_var else delta * mean
         if repair:
             noise = np.maximum(noise, _LEAST_NOISE * (1 + mean))
         filter_frames(x, unit, starts, window, coefficients, variances, noise, power, sources)
@@ -126,9 +130,12 @@ def _separate(
         for start in all_starts.tolist():
             weight[start : start + len(window)] += window
         sources /= weight
+    if repair and not noise_var and np.vdot(sources, sources) > _RUNAWAY * np.vdot(x, x):
+        return _separate(x, mixing, noise_var, order, frame, ar, repair, 10 * delta)
     sources /= norms[:, None]
     diagnostics = {
         "repairs": repairs,
+        "delta": None if noise_var else delta,
         "khatri_rao_rank": product.rank,
         "khatri_rao_condition": product.condition,
         "observable": observable,
