@@ -1,7 +1,6 @@
-"""Ten minutes of 48 kHz stereo through `ubss separate`, blind: memory, time and SDR, as Markdown."""
+"""Ten minutes of 48 kHz stereo through `ubss separate`, blind: memory, time and SDR."""
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -14,9 +13,11 @@ import soundfile
 from harness import header, row
 
 import ubss
+from ubss.files.recording import read_signals
 from ubss.signals.speech import load_corpus, speech_sources
 
 RATE, CLIP = 48_000, 2  # Hz, s
+EXCERPTS = 12
 DEGREES = np.radians([20, 45, 75])
 MIXING = np.array([np.cos(DEGREES), np.sin(DEGREES)])
 OFFSET = np.array([[0.01], [-0.02]])  # removing it takes a copy: the worst case for memory
@@ -34,13 +35,24 @@ def separate(folder: Path, name: str) -> tuple[float, float, float]:
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak / 1e9
 
 
-def sdr(folder: Path, reference: np.ndarray) -> str:
-    """The mean gain-only SDR of the start of the sources in `folder`."""
-    if (count := json.loads((folder / "diagnostics.json").read_text())["n_sources"]) != 3:
-        return f"found {count} sources"
-    files = sorted(folder.glob("source_*.wav"))
-    found = np.array([soundfile.read(file, reference.shape[1])[0] for file in files])
-    return f"{ubss.bss_eval(reference, found, filter_length=1, permute=True).sdr.mean():.1f}"
+def sdr(reference: np.ndarray, found: np.ndarray) -> float:
+    """The mean gain-only SDR. A wrong count ends the benchmark."""
+    return float(ubss.bss_eval(reference, found, filter_length=1, permute=True).sdr.mean())
+
+
+def compare_excerpts(x: np.ndarray, sources: np.ndarray, found: np.ndarray) -> str:
+    """Excerpts separated on their own, beside the same stretches of the whole result."""
+    pairs = []
+    for start in np.linspace(0, x.shape[1] - 10 * RATE, EXCERPTS).astype(int):
+        part = np.s_[:, start : start + 10 * RATE]
+        alone = ubss.separate(x[part]).sources
+        pairs.append([sdr(sources[part], alone), sdr(sources[part], found[part])])
+    alone, within = np.transpose(pairs)
+    return (
+        f"{EXCERPTS} ten-second excerpts, separated on their own: SDR {alone.mean():.1f} dB (from "
+        f"{alone.min():.1f} to {alone.max():.1f}). The same stretches of the whole result: "
+        f"{within.mean():.1f} dB, and at most {np.abs(alone - within).max():.1f} dB apart."
+    )
 
 
 def main() -> None:
@@ -53,7 +65,7 @@ def main() -> None:
     args = parser.parse_args()
     rng, corpus = np.random.default_rng(args.seed), load_corpus(args.speech, RATE, CLIP)
     clips = speech_sources(rng, corpus, len(corpus)) / 25
-    # Each source draws from its own third of the clips. Shorter recordings are the long one's start.
+    # Each source draws from its own third of the clips. Short recordings are the long one's start.
     order = 3 * rng.integers(len(clips) // 3, size=(max(args.seconds) // CLIP, 3)) + np.arange(3)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -65,11 +77,14 @@ def main() -> None:
         separate(folder, str(min(args.seconds)))  # fills the cache of compiled kernels
         costs = {seconds: separate(folder, str(seconds)) for seconds in args.seconds}
         print(f"{corpus.name}\n")
-        print(header("Length", "Wall time", "CPU time", "Peak", "SDR", "SDR of the first 10 s"))
-        for seconds, (wall, cpu, peak) in costs.items():
-            whole = np.hstack(clips[order[: seconds // CLIP]])
-            scores = (sdr(folder / str(seconds), part) for part in (whole, whole[:, : 10 * RATE]))
-            print(row([f"{seconds} s", f"{wall:.1f} s", f"{cpu:.1f} s", f"{peak:.2f} GB", *scores]))
+        print(header("Length", "Wall time", "CPU time", "Peak memory", "SDR"))
+        for seconds, (wall, cpu, peak) in sorted(costs.items()):
+            sources = np.hstack(clips[order[: seconds // CLIP]])
+            found = read_signals(sorted(folder.glob(f"{seconds}/source_*.wav"))).samples
+            figures = f"{wall:.1f} s", f"{cpu:.1f} s", f"{peak:.2f} GB"
+            print(row([f"{seconds} s", *figures, f"{sdr(sources, found):.1f} dB"]))
+        x = read_signals([folder / f"{seconds}.wav"]).samples
+        print(f"\n{compare_excerpts(x, sources, found)}")
 
 
 if __name__ == "__main__":

@@ -186,4 +186,4 @@ def test_written_tables_keep_every_digit(tmp_path, rng):
     sources = rng.normal(size=(3, 50)) * [[1e-9], [1], [1e9]]
     table.write_table(tmp_path / "s.csv", "abc", sources)
     assert (tmp_path / "s.csv").read_text().startswith("a,b,c\n")
-    assert (np.loadtxt(tmp_path / "s.csv", delimiter=",", skiprows=1).T == sources).all()
+    assert (sources == np.loadtxt(tmp_path / "s.csv", delimiter=",", skiprows=1).T).all()

@@ -107,9 +107,10 @@ def _rate(variables: dict[str, _Variable]) -> float | None:
 @contextmanager
 def _damage(*more: type[Exception]) -> Iterator[None]:
     """The parsers raise all sorts of errors on a damaged file."""
+    errors: tuple[type[Exception], ...] = (*_DAMAGE, *more)
     try:
         yield
-    except (*_DAMAGE, *more):
+    except errors:
         raise ValueError(
             "The file is truncated, damaged or not what its ending says; save it again."
         ) from None

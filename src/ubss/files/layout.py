@@ -93,7 +93,7 @@ def find_layout(path: Path) -> Layout:
     shapes = ["".join(map(kind_of, row)) if holds_data(row) else "" for row in rows]
     weights: Counter[str] = Counter()
     for r, shape in enumerate(shapes):
-        weights[shape] += shape.count(NUMBER) * (1 + r / len(rows))  # ties go to the later rows
+        weights[shape] += shape.count(NUMBER) * (len(rows) + r)  # ties go to the later rows
     kinds = max(weights, key=weights.__getitem__, default="")
     if NUMBER not in kinds:
         raise ValueError("The file has no rows of numbers.")
@@ -129,7 +129,8 @@ def _head(path: Path) -> tuple[list[str], list[int]]:
 def _separator(lines: list[str]) -> str:
     """The separator that CleverCSV finds in the last lines that are rich in digits."""
     digits = [sum(map(str.isdigit, line[:_SNIFFED_WIDTH])) for line in lines]
-    rich = [line for line, n in zip(lines, digits, strict=True) if n > max(digits) / 4]
+    least = max(digits, default=0) / 4
+    rich = [line for line, n in zip(lines, digits, strict=True) if n > least]
     sample = [line.strip()[:_SNIFFED_WIDTH] for line in rich[-_SNIFFED_LINES:]]
     # No whole number is written 05 or -0, so such a comma is the decimal mark of a single column.
     if all(map(_LONE_DECIMAL_COMMA.fullmatch, sample)) and re.search(
@@ -203,7 +204,9 @@ def _decimal_mark(body: list[list[str]]) -> str:
     """The mark that most numbers use, if any, unless it may as well set off thousands."""
     marks: Counter[str] = Counter()
     for column in zip(*body, strict=True):
-        marked = [cell for cell in column if kind_of(cell) == NUMBER and re.search("[.,]", cell)]
+        marked = [
+            cell for cell in column if _NUMBER.fullmatch(cell) and ("." in cell or "," in cell)
+        ]
         marks.update("," if "," in cell else "." for cell in marked)
         if len(column) >= len(marked) + 3 >= 8 and all(map(_GROUPED.fullmatch, marked)):
             raise ValueError(

@@ -162,4 +162,4 @@ def _ticks(values: np.ndarray) -> bool:
     """Whether values (N,) only ever move in one direction."""
     rises, falls = values[1:] > values[:-1], values[1:] < values[:-1]
     fewer, more = sorted((np.count_nonzero(rises), np.count_nonzero(falls)))
-    return not fewer and more >= _CLOCK_TICKS
+    return bool(not fewer and more >= _CLOCK_TICKS)
