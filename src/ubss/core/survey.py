@@ -84,12 +84,13 @@ def _noise_floor(x: np.ndarray) -> np.ndarray:
     n_channels = len(x)
     width = _PATCH * -(-n_channels // 4)  # wider, for the covariance of many channels
     spectra = stft(x, root_hann(256), 128)[:, 1:-2, 1:]
+    spectra = spectra[:, spectra.any(axis=(0, 2))]  # digital silence says nothing of noise
     rows, columns = spectra.shape[1] // _PATCH, spectra.shape[2] // width
     patches = spectra[:, : rows * _PATCH, : columns * width]
     patches = patches.reshape(n_channels, rows, _PATCH, columns, width).transpose(1, 3, 0, 2, 4)
     freedom = 2 * _PATCH * width
     values = np.ascontiguousarray(patches).view(np.float32).reshape(-1, n_channels, freedom)
-    values = values[values.any(axis=(1, 2))].astype(float)  # digital silence says nothing of noise
+    values = values.astype(float)
     if not len(values):
         return np.zeros(n_channels)
     covariance = values @ values.mT * (2 / freedom)

@@ -15,10 +15,11 @@ from ubss.core.survey import Survey
 
 _FRAMES, _BINS = 5, 3  # a patch, in frames that overlap by three quarters
 _CELL_FRAMES, _CELL_BINS = 2, 4  # overlapping patches err together, so a cell gives only its best
-_ROWS = 128  # cells grow in time once a recording has more rows of them than this,
+_ROWS = 2048  # cells grow in time once a recording has more rows of them than this,
 _BLOCK = 128  # up to the number of frames held in memory
 _FLOOR = 2e-4  # of a channel's power counts as off every direction: rounding is no source
 _AUDIBLE = 2.0  # least power of a patch over that of the noise, which has a direction of its own
+_SKIRT, _SKIRT_BINS = 0.1, 8  # a patch this far below one this near only repeats its partial
 _LEAST, _MOST = 1e-6, 0.1  # single precision resolves no less spread; more says little
 
 
@@ -81,8 +82,8 @@ def _whitening(x: np.ndarray, window: np.ndarray, floor: np.ndarray) -> np.ndarr
 def _purest(spectra: np.ndarray, span: int, floor: float, least: float) -> tuple[np.ndarray, ...]:
     """Direction, spread and band of the best patch in each cell, `span` frames long.
 
-    In `spectra` (M, T, 2F), real and imaginary parts alternate. `floor` is added to the power per bin
-    off a patch's direction, and patches with less than `least` in all are passed over.
+    In `spectra` (M, T, 2F), real and imaginary parts alternate. `floor` is added to the power per
+    bin off a patch's direction, and patches with less than `least` in all are passed over.
     """
     n_channels, n_frames, n_values = spectra.shape
     rows = max(0, -((_FRAMES - 1 - n_frames) // span))
@@ -108,6 +109,7 @@ def _scan(
     covariance = np.empty((n_channels, n_channels, n_patches), np.float32)  # its lower triangle
     products, spare = np.empty(n_values, np.float32), np.empty(n_channels, np.float32)
     trace, square = np.empty(n_patches, np.float32), np.empty(n_patches, np.float32)
+    needed = np.empty(n_patches, np.float32)  # the least trace that counts
     for t in range(n_frames - _FRAMES + 1):
         for f in range(n_patches):
             trace[f], square[f] = floor, 0
@@ -127,7 +129,13 @@ def _scan(
                     trace[f] += diagonal * total
                     square[f] += (np.float32(2) - diagonal) * total * total
         for f in range(n_patches):
-            square[f] = np.sqrt(square[f]) / trace[f] * np.float32(trace[f] > np.float32(least))
+            square[f], needed[f] = np.sqrt(square[f]) / trace[f], least
+        for shift in range(1, min(_SKIRT_BINS + 1, n_patches)):
+            for here, there in ((needed[shift:], trace), (needed[:-shift], trace[shift:])):
+                for f in range(len(here)):
+                    here[f] = max(here[f], np.float32(_SKIRT) * there[f])
+        for f in range(n_patches):
+            square[f] *= np.float32(trace[f] > needed[f])
         row = t // span
         for band in range(purity.shape[1]):
             best = band * _CELL_BINS

@@ -5,6 +5,8 @@ valley parts it from every other one, among the patches up to whichever spread s
 The test needs no model of the patches between sources, and no least angle between columns.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ubss.core.jit import kernel
@@ -18,24 +20,53 @@ _WIDTH = 0.3  # a patch supports the directions within this share of its spread
 _FAVOUR = 0.4  # and counts as its spread to minus this power
 _BAND = 0.1  # correlation between the patches of one band, such as those of a held note
 _PATH = np.array([0.0, 0.3, 0.5, 0.7])[:, None]  # a peak, and where its valley is sought
+_FEW = 5000  # more patches than this give chance more room, and the evidence is discounted
 _NEGLIGIBLE = 1.0  # evidence
 
 
-def rank_peaks(patches: Patches, at_least: int) -> tuple[np.ndarray, np.ndarray]:
-    """Unit directions (K, M) and the falling evidence (K,) for each, as a log-likelihood ratio.
+class Peaks(NamedTuple):
+    """Peaks from the surest on.
 
-    Peaks with negligible evidence are left out once there are `at_least` others.
+    Attributes
+    ----------
+    columns : (M, K) with unit norm and a positive largest entry.
+    evidence : (K,) on the scale of a log-likelihood ratio, and falling.
+    shares : (K,) of the patches that support a peak, the part that supports no surer one.
     """
-    directions, spreads, bands, _ = patches
+
+    columns: np.ndarray
+    evidence: np.ndarray
+    shares: np.ndarray
+
+
+def find_peaks(patches: Patches, at_least: int) -> Peaks:
+    """The peaks among `patches`, without those of negligible evidence past the first `at_least`."""
+    directions, spreads, _, basis = patches
+    if not len(spreads):
+        return Peaks(basis[:, :0], np.empty(0), np.empty(0))
     n_seeds = min(_SEEDS + len(spreads) // 256, _MAX_SEEDS) + 2 * at_least
     peaks = np.empty((n_seeds, len(directions)), np.float32)
     peaks = peaks[: _climb(directions, spreads, peaks)].astype(float)
-    if not len(peaks):
-        return peaks, np.empty(0)
     peaks /= np.linalg.norm(peaks, axis=1, keepdims=True)
     peaks = peaks[~np.tril((peaks @ peaks.T) ** 2 > 1 - _SAME, -1).any(axis=1)]
     weights = spreads**-_FAVOUR
     weights /= weights.mean()
+    peaks, evidence = _rank(peaks, patches, weights, at_least)
+    supported = np.logical_or.accumulate(1 - (peaks @ directions) ** 2 < _WIDTH * spreads) @ weights
+    columns = basis @ peaks.T
+    largest = columns[np.abs(columns).argmax(axis=0), np.arange(len(peaks))]
+    return Peaks(
+        columns / np.copysign(np.linalg.norm(columns, axis=0), largest),
+        evidence / np.cbrt(max(1, len(spreads) / _FEW)),
+        np.diff(supported, prepend=0) / supported.max(initial=1e-9),
+    )
+
+
+def _rank(
+    peaks: np.ndarray, patches: Patches, weights: np.ndarray, at_least: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of `peaks` (K, M) that stand beside each other, in order, and their evidence."""
+    directions, spreads, bands, _ = patches
     ends = np.append(np.flatnonzero(np.diff(np.floor(np.log2(spreads)))) + 1, len(spreads))
     cosines = peaks @ peaks.T
     known: dict[tuple[int, int], float] = {}

@@ -7,12 +7,14 @@ from ubss.core.results import Identification
 from ubss.core.stft import stft
 from ubss.core.survey import Survey, root_hann, survey
 from ubss.identification.patches import find_patches
-from ubss.identification.peaks import rank_peaks
+from ubss.identification.peaks import Peaks, find_peaks
 
 # Evidence is a log-likelihood ratio. Chance peaks in speech seldom pass the first of these, and
-# those of instruments that share partials stay under the last.
+# those of instruments that share partials seldom the last.
 _DOUBTFUL, _SOURCE, _CERTAIN = 4.0, 5.0, 15.0
 _GAP, _WIDE_GAP = 2.0, 3.0  # the weakest source's evidence over that of the next peak
+_SLIGHT = 0.1  # a peak with less than this part of an equal share of the patches must be certain
+_OVER_CROWD = 1.5, 6.0  # an uncertain peak's evidence over that of all later ones; if it is slight
 _GAUSSIAN = (1.75, 2.2)  # a bin's mean squared power over its squared mean; 1 for a steady tone
 _LEFT_OVER = 0.01  # share of the power that may lie outside the columns' span, beyond the noise
 _HINT = 2.5  # evidence that suffices where a given column says that there is a source
@@ -26,9 +28,10 @@ def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identificat
     hold the evidence for each, and for the peaks that were passed over.
     """
     facts = survey(x)
-    columns, evidence = _columns(x, facts, n_sources or 0)
+    peaks = find_peaks(find_patches(x, facts), n_sources or 0)
+    columns, evidence, _ = peaks
     if n_sources is None:
-        n_sources = _count(evidence)
+        n_sources = _count(peaks)
         _require_change(facts)
         _require_span(columns[:, :n_sources], facts)
     elif n_sources > len(evidence):
@@ -52,7 +55,7 @@ def refine_columns(
     """
     from scipy.optimize import linear_sum_assignment  # slow to import
 
-    columns, evidence = _columns(x, facts, 0)
+    columns, evidence, _ = find_peaks(find_patches(x, facts), 0)
     wanted = np.arange(len(evidence)) < mixing.shape[1]
     columns = columns[:, evidence >= np.where(wanted, _HINT, _CERTAIN)]
     norms = np.linalg.norm(mixing, axis=0)
@@ -66,31 +69,34 @@ def refine_columns(
     return refined, np.degrees(moved).tolist()
 
 
-def _columns(x: np.ndarray, facts: Survey, at_least: int) -> tuple[np.ndarray, np.ndarray]:
-    """Unit columns (M, K) and their falling evidence (K,)."""
-    patches = find_patches(x, facts)
-    peaks, evidence = rank_peaks(patches, at_least)
-    columns = patches.basis @ peaks.T
-    largest = columns[np.abs(columns).argmax(axis=0), np.arange(len(peaks))]
-    return columns / np.copysign(np.linalg.norm(columns, axis=0), largest), evidence
+def _count(peaks: Peaks) -> int:
+    """The number of peaks before the last gap in the evidence that follows a credible peak.
 
-
-def _count(evidence: np.ndarray) -> int:
-    """The number of peaks before the last gap in `evidence`, since chance peaks come in crowds."""
+    Instruments that share a partial in phase make false peaks, which are slight and come in crowds.
+    """
+    _, evidence, shares = peaks
     following = np.append(evidence, 0)[1:]
-    gaps = np.flatnonzero((evidence >= _DOUBTFUL) & (evidence >= _GAP * following))
+    crowd = evidence.sum() - evidence.cumsum()
+    slight = shares * np.arange(1, len(shares) + 1) < _SLIGHT
+    alone = evidence >= np.maximum(
+        _DOUBTFUL, np.where(slight, _OVER_CROWD[1], _OVER_CROWD[0]) * crowd
+    )
+    gaps = np.flatnonzero(alone | (evidence >= np.maximum(_CERTAIN, _GAP * following)))
     if not len(gaps):
         raise CountUnsettled(
             "No source stands out alone in time and frequency, as speech and music do, so the "
             "sources cannot be counted; give n_sources, or use another method."
         )
-    last, next_ = evidence[gaps[-1]], following[gaps[-1]]
-    if last < _SOURCE or next_ >= _CERTAIN or (next_ >= _SOURCE and last < _WIDE_GAP * next_):
-        least = gaps[-1] + (last >= _SOURCE)
+    count = int(gaps[-1]) + 1
+    last, next_ = evidence[count - 1], following[count - 1]
+    doubtful = last < (_CERTAIN if slight[count - 1] else _SOURCE)
+    if doubtful or next_ >= np.clip(last / _WIDE_GAP, _SOURCE, _CERTAIN):
+        low = count - doubtful
         raise CountUnsettled(
-            f"The recording does not settle whether it has {least} sources or more; give n_sources."
+            f"The recording does not settle whether it has {low} or {low + 1} sources; "
+            "give n_sources."
         )
-    return int(gaps[-1]) + 1
+    return count
 
 
 def _require_change(facts: Survey) -> None:
@@ -113,6 +119,6 @@ def _require_span(columns: np.ndarray, facts: Survey) -> None:
     power = np.sum((outside @ facts.excerpt) ** 2) / facts.excerpt.shape[1]
     if power > 2 * outside.diagonal() @ facts.noise + _LEFT_OVER * len(columns):
         raise CountUnsettled(
-            f"The {columns.shape[1]} directions found leave {power / len(columns):.0%} of the "
+            f"The directions found leave {power / len(columns):.0%} of the "
             "recording's power unexplained, so there may be more sources; give n_sources."
         )

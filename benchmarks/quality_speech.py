@@ -1,0 +1,87 @@
+"""`local_gaussian` and `single_source` on speech: mean gain-only SDR in dB, as Markdown."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import header, row
+
+import ubss
+from ubss.core.errors import CountUnsettled
+from ubss.experiment.data import Scene
+from ubss.experiment.schema import Signals
+from ubss.experiment.score import match
+from ubss.recovery.wiener_oracle import wiener_oracle
+
+SIZES = [(2, 3), (2, 4), (3, 4), (3, 5), (3, 6), (4, 5), (4, 6), (4, 7), (4, 8)]
+POINTS = [(*size, None) for size in SIZES] + [(3, 5, snr) for snr in (10, 20, 30, 40, 50)]
+OTHERS = {
+    "AR-Kalman": {"method": "ar_kalman", "frame": 512},
+    "MLN": {"method": "mln"},
+    "Disjoint": {"method": "disjoint"},
+    "Nondisjoint": {"method": "nondisjoint", "stft": 512},
+    "MLN, STFT 1024": {"method": "mln", "stft": 1024},
+}
+OURS = ["Known", "Refined", "Blind", "Oracle"]
+
+
+def trial(scene: Scene, snr: float | None) -> tuple[dict[str, float], int]:
+    """Each method's SDR, and the count found, which is 0 if `single_source` asks for it."""
+    seen = scene.observe(snr, -20)
+    x, truth = seen.x, scene.sources
+    found = {
+        "Known": ubss.separate(x, scene.mixing).sources,
+        "Refined": ubss.separate(x, seen.mixing, refine=True).sources,
+        "Oracle": wiener_oracle(x, scene.mixing, sources=truth).sources,
+    }
+    try:
+        blind = ubss.separate(x).sources
+    except CountUnsettled:
+        blind = x[:0]
+    found["Blind"] = match(blind, truth, x)
+    for name, options in OTHERS.items():
+        try:
+            found[name] = ubss.separate(
+                x, scene.mixing, noise_var=seen.noise_var, **options
+            ).sources
+        except ubss.Declined:  # AR-Kalman at 2×4
+            continue
+    scores = {name: ubss.bss_eval(truth, s, filter_length=1).sdr for name, s in found.items()}
+    # A baseline that leaves a source empty is scored on its other sources.
+    return {n: (np.mean if n in OURS else np.nanmean)(s) for n, s in scores.items()}, len(blind)
+
+
+def report(path: str | None, trials: int, seed: int) -> None:
+    print(header("Size", "SNR", *OURS, *OTHERS, "Count right", "Count asked for"))
+    for m, q, snr in POINTS:
+        signals = Signals("speech", m, q, 32_000, path=path)
+        scenes = (Scene(signals, seed, t) for t in range(trials))
+        scores, counts = zip(*(trial(scene, snr) for scene in scenes), strict=True)
+        means = [
+            f"{np.mean([s[name] for s in scores]):.1f}" if name in scores[0] else "–"
+            for name in (*OURS, *OTHERS)
+        ]
+        shares = [f"{counts.count(count) / trials:.0%}" for count in (q, 0)]
+        print(row([f"{m}×{q}", str(snr or "∞"), *means, *shares]), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", nargs="?", help="a folder; the shipped clips by default")
+    parser.add_argument("--even", action="store_true", help="use its 2nd, 4th, ... FLAC file only")
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if args.even and not args.speech:
+        parser.error("--even needs a folder")
+    with tempfile.TemporaryDirectory() as half:
+        if args.even:
+            for file in sorted(Path(args.speech).glob("*.flac"))[1::2]:
+                shutil.copy(file, half)
+        report(half if args.even else args.speech, args.trials, args.seed)
+
+
+if __name__ == "__main__":
+    main()
