@@ -43,8 +43,8 @@ def test_equals_dense_gaussian_conditioning(seed, size, n_samples, order, noise_
     np.testing.assert_allclose(found, conditional_mean(x, mixing, ar, noise_var), atol=1e-6)
 
 
-@pytest.mark.parametrize("noise_var", [0.0, 0.01, np.array([0.01, 1.0, 0.2])])
-@pytest.mark.parametrize("segment_values", [1 << 22, 1000])
+@pytest.mark.parametrize("noise_var", [0.0, 0.01, np.array([0.01, 1.0, 0.2]), np.array([0, 1, 0])])
+@pytest.mark.parametrize("segment_values", [1 << 20, 1000])
 def test_stays_exact_once_the_factor_settles(monkeypatch, noise_var, segment_values):
     monkeypatch.setattr(banded, "_SEGMENT_VALUES", segment_values)
     x, mixing, ar = scene(3, 3, 5, 300, 10)
@@ -86,3 +86,19 @@ def test_refuses_an_unstable_model():
     coefficients[1] = [1.7, -0.6]  # poles at 1.2 and 0.5
     with pytest.raises(ValueError, match="source 2 has a pole"):
         ar_smoother(x, mixing, ar=(coefficients, variances))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ar": (np.zeros((2, 2)), np.ones(3))}, "got shapes"),
+        ({"ar": (np.zeros((3, 2)), np.zeros(3))}, "above 0"),
+        ({"ar": (np.full((3, 2), np.nan), np.ones(3))}, "finite"),
+        ({"noise_var": [1, 2, 3]}, "noise_var"),
+        ({"noise_var": -1}, "noise_var"),
+    ],
+)
+def test_refuses_bad_options(options, message):
+    x, mixing, ar = scene(0, 2, 3, 50, 2)
+    with pytest.raises(ValueError, match=message):
+        ar_smoother(x, mixing, **{"ar": ar} | options)

@@ -11,51 +11,19 @@ import numpy as np
 
 from ubss.core.errors import Declined
 from ubss.identification import whittle
+from ubss.identification.ar_model import BANDS_PER_LAG, Model, reassign_peaks
 from ubss.identification.bands import Bands
 
 MIN_SAMPLES = 32
-BANDS_PER_LAG = 4  # enough for a rough fit
+ROUGH = 0.1  # tolerance of a rough fit, in nats
 _MAX_ENTRIES = 512  # of a matrix that is estimated; a step costs their cube
 _MAX_STATES = 512  # sources × order; a step of the smoother costs its square
 _MAX_SPAN = 32
 _MAX_STEPS = 100
+_REVIVALS, _BETTER = 8, 3.0  # sources restarted, and the nats that a restart must gain
 _FIRST_WIDTH, _DECAY = 2.0, 0.02  # the prior on lag 1, and how far it narrows over the span
 _VAGUE = 10.0  # the prior on a common log level
 _SILENT = -60.0  # a log variance, relative to the mixture's, far below the floor
-
-
-class Model(NamedTuple):
-    """AR sources, mixed and in noise."""
-
-    lattice: np.ndarray  # (Q, K+1), as in `whittle.ar_spectra`
-    noise: np.ndarray  # (M,) log variances
-    mixing: np.ndarray  # (M, Q), with unit columns
-
-    @property
-    def order(self) -> int:
-        """K."""
-        return self.lattice.shape[1] - 1
-
-    def at_order(self, order: int) -> "Model":
-        """The lattice cut short, or extended by stages that do nothing."""
-        lattice = np.zeros((len(self.lattice), order + 1))
-        lattice[:, : self.order + 1] = self.lattice[:, : order + 1]
-        return self._replace(lattice=lattice)
-
-    def spectra(self, bands: Bands) -> np.ndarray:
-        """The sources' spectra (Q, B) at the centres of `bands`."""
-        spectra = np.empty((len(self.lattice), len(bands.omega)))
-        slopes = np.empty((self.lattice.size, len(bands.omega)))
-        whittle.ar_spectra(self.lattice.ravel(), bands.arrays[0], self.order + 1, spectra, slopes)
-        return spectra
-
-    def ar(self) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients (Q, K), α₁ first with the sign of (2), and innovation variances (Q,)."""
-        polynomials = np.zeros_like(self.lattice)
-        polynomials[:, 0] = 1
-        for m, reflection in enumerate(np.tanh(self.lattice[:, 1:].T), 1):
-            polynomials[:, : m + 1] += reflection[:, None] * polynomials[:, m::-1]
-        return -polynomials[:, 1:], np.exp(self.lattice[:, 0])
 
 
 class Prior(NamedTuple):
@@ -105,28 +73,6 @@ def longest_order(n_sources: int, wanted: int) -> int:
     return min(wanted, _MAX_SPAN, _MAX_STATES // n_sources)
 
 
-def first_guess(bands: Bands, mixing: np.ndarray, order: int) -> Model:
-    """Levinson's recursion on Capon's bound for the spectrum along each column of `mixing`."""
-    size, bands = len(mixing), bands.merged(BANDS_PER_LAG * order)
-    lags = np.arange(min(order, len(bands.omega) // 2) + 1)
-    mixing = mixing / np.linalg.norm(mixing, axis=0)
-    loading = 1e-4 * np.einsum("bmm->bm", bands.spectra) + bands.floor
-    inverses = np.linalg.inv(bands.spectra + loading[:, None] * np.eye(size))
-    spectra = 0.6 / np.einsum("mq,bmq->qb", mixing, inverses @ mixing)
-    spectra += 1e-10 * spectra.max(axis=1, keepdims=True)
-    correlations = spectra @ np.cos(np.outer(bands.omega, lags)) / len(bands.omega)
-    lattice, polynomials = np.empty_like(correlations), np.zeros_like(correlations)
-    polynomials[:, 0] = 1
-    variances = correlations[:, 0]
-    for m in lags[1:].tolist():
-        reflection = -np.vecdot(polynomials[:, :m], correlations[:, m:0:-1]) / variances
-        polynomials[:, : m + 1] += reflection[:, None] * polynomials[:, m::-1]
-        variances = variances * (1 - reflection**2)
-        lattice[:, m] = np.arctanh(reflection)
-    lattice[:, 0] = np.log(variances)
-    return Model(lattice, np.log(0.3 / np.einsum("bmm->bm", inverses).max(axis=0)), mixing)
-
-
 def fit(bands: Bands, start: Model, prior: Prior, tolerance: float = 0.02) -> Fit:
     """Descend from `start`, until a step promises less than `tolerance` nats."""
     size, n_sources = start.mixing.shape
@@ -145,7 +91,7 @@ def fit(bands: Bands, start: Model, prior: Prior, tolerance: float = 0.02) -> Fi
 def settle(bands: Bands, start: Model, prior: Prior) -> Fit:
     """Fit with the order and the priors' widths that the data favour."""
     coarse = bands.merged(2 * BANDS_PER_LAG * prior.span)
-    best = adapt(coarse, fit(coarse, start, prior))
+    best = _revive(coarse, adapt(coarse, fit(coarse, start, prior, ROUGH)))
     best = fit(bands, best.model, best.prior)
     longest = longest_order(len(start.lattice), len(bands.omega) // 2)
     evidence = best.evidence()
@@ -157,7 +103,15 @@ def settle(bands: Bands, start: Model, prior: Prior) -> Fit:
             best, evidence = other, found
         if best.prior.span != prior.span:
             break
-    return fit(bands, best.model.at_order(_needed_order(best)), best.prior)
+    if best.prior.span > prior.span:
+        other = fit(bands, reassign_peaks(bands, best.model), best.prior)
+        best = min(best, other, key=lambda each: each.cost)
+    return shorten(bands, best)
+
+
+def shorten(bands: Bands, current: Fit) -> Fit:
+    """Refit without the last lags, as far as the evidence allows."""
+    return fit(bands, current.model.at_order(_needed_order(current)), current.prior)
 
 
 def adapt(bands: Bands, current: Fit) -> Fit:
@@ -176,18 +130,35 @@ def adapt(bands: Bands, current: Fit) -> Fit:
             open_ = current.column_variances().sum() / prior.column_width**2
             determined = max(n_sources * (size - 1) - open_, 1)
             prior = prior._replace(column_width=np.sqrt(error / determined) + 1e-4)
-        current = fit(bands, model, prior)
+        current = fit(bands, model, prior, ROUGH)
+    return current
+
+
+def _revive(bands: Bands, current: Fit) -> Fit:
+    """Restart the faintest sources from a flat spectrum: they can stick to a louder one's peak."""
+    size, n_sources = current.model.mixing.shape
+    if n_sources <= size:
+        return current
+    for q in np.argsort(current.model.lattice[:, 0])[:_REVIVALS]:
+        lattice = current.model.lattice.copy()
+        lattice[q, 0], lattice[q, 1:] = lattice[:, 0].min() - 2, 0
+        other = fit(bands, current.model._replace(lattice=lattice), current.prior, ROUGH)
+        if other.cost < current.cost - _BETTER:
+            current = other
     return current
 
 
 def _needed_order(current: Fit) -> int:
     """The least order that loses next to no evidence, by the Savage-Dickey ratio."""
     lattice = current.model.lattice
-    index = np.arange(lattice.size).reshape(lattice.shape)[:, :0:-1].T.ravel()  # last lag first
-    root = np.linalg.cholesky(np.linalg.inv(current.hessian)[np.ix_(index, index)])
-    misfit = np.linalg.solve(root, lattice.ravel()[index]) ** 2
-    narrowing = np.log(root.diagonal() ** 2 * current.precision.diagonal()[index])
-    losses = np.append(0, np.cumsum(misfit + narrowing)[len(lattice) - 1 :: len(lattice)] / 2)
+    lags = np.arange(lattice.size).reshape(lattice.shape)[:, 1:].T.ravel()
+    index = np.append(np.delete(np.arange(len(current.hessian)), lags), lags)
+    root = np.linalg.cholesky(current.hessian[np.ix_(index, index)])[-len(lags) :, -len(lags) :]
+    misfit = (lattice.ravel()[lags] @ root) ** 2
+    narrowing = np.log(current.precision.diagonal()[lags] / root.diagonal() ** 2)
+    losses = np.append(
+        0, np.cumsum((misfit + narrowing)[::-1])[len(lattice) - 1 :: len(lattice)] / 2
+    )
     return current.model.order - int(np.flatnonzero(losses <= losses.min() + 0.1)[-1])
 
 

@@ -12,7 +12,8 @@ _SEGMENT = 1 << 14  # samples in one periodogram
 _TAPERED = 0.1  # share of a segment under its two cosine ramps
 _FRAME = 512
 _CHANGING = 0.4  # nats; stationary sources stay below 0.1, and speech is above 1
-_FLOOR = 1e-12  # white power added to data and model alike, relative to a channel's in that band
+_EMPTY = 1e-5  # a band with less than this share of the mean power holds nothing to separate
+_FLOOR = 1e-12  # share of a power that is lost in rounding
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,15 @@ class Bands:
 
     @cached_property
     def floor(self) -> np.ndarray:
-        """Noise variances (B, M) that count as none, and keep every matrix invertible."""
-        return _FLOOR * (np.einsum("bmm->bm", self.spectra) + _FLOOR**0.5 * self.power[:, None])
+        """Noise variances (B, M) added to data and model alike.
+
+        They keep every matrix invertible, and fill empty bands, such as a filter's stopband, on
+        whose shape the AR models would otherwise spend their order.
+        """
+        channels = np.einsum("bmm->bm", self.spectra)
+        least = _EMPTY * self.power.mean()
+        fill = _EMPTY * least / (least + self.power[:, None]) * channels.mean(axis=0)
+        return _FLOOR * (channels + _FLOOR * least) + fill
 
     @cached_property
     def roots(self) -> np.ndarray:

@@ -4,6 +4,7 @@ Past Q = M the cross-spectrum alone may leave a family of matrices (at 3×5, any
 conic). The sources' smooth, positive AR spectra single one out.
 """
 
+from dataclasses import replace
 from math import degrees
 from typing import Any
 
@@ -14,12 +15,12 @@ from ubss.core.errors import CountUnsettled, Declined
 from ubss.core.results import Identification
 from ubss.identification import ar_fit
 from ubss.identification.ar_fit import Fit, Prior
+from ubss.identification.ar_model import BANDS_PER_LAG, Model, first_guess
 from ubss.identification.bands import Bands, is_stationary, periodogram
 
-_STARTS = 12
+_STARTS = 10
 _AGREEING = 4  # starts that must reach the best fit to end the search early
 _SAME = 0.3  # nats between fits that count as one
-_ROUGH = 0.03  # tolerance of the search's fits, in nats
 _WORTH, _CLEAR = 3.0, 20.0  # nats of evidence that admit one more source, and that prove it
 _PROBES, _SEEN = 32, 12.0  # imagined further sources, and the nats of misfit that reveal one
 _MAY_HIDE = 0.35, 0.15  # the share of them that may go unseen: up to Q = M, and past it
@@ -41,7 +42,7 @@ def second_order(x: np.ndarray, *, n_sources: int | None = None) -> Identificati
     ar_fit.require_entries(len(x), n_sources or 1)
     bands = periodogram(x)
     gains = np.sqrt(np.einsum("bmm->m", bands.spectra))
-    bands = Bands(bands.omega, bands.count, bands.spectra / np.outer(gains, gains))
+    bands = replace(bands, spectra=bands.spectra / np.outer(gains, gains))
     diagnostics: dict[str, Any] = {}
     if n_sources is None:
         if not is_stationary(x):
@@ -52,8 +53,9 @@ def second_order(x: np.ndarray, *, n_sources: int | None = None) -> Identificati
         best, diagnostics = _count(bands)
     elif n_sources > 1 and not any(_differs_by_band(bands.merged(n)) for n in (4, 32)):
         raise Declined(
-            "The sources all have the same spectrum, so second-order statistics cannot tell them "
-            "apart; give the mixing matrix, or use bernoulli_gaussian if they are sparse."
+            "The sources' spectra show no difference, so second-order statistics cannot tell them "
+            "apart; give the mixing matrix or a longer recording, or use bernoulli_gaussian if "
+            "they are sparse."
         )
     else:
         best = _search(bands, n_sources)
@@ -82,19 +84,34 @@ def _count(bands: Bands) -> tuple[Fit, dict[str, Any]]:
     """Add sources while the evidence grows. Accept the count if no further source could hide."""
     size = bands.spectra.shape[1]
     best, gain = _search(bands, 1), None
-    for n_sources in range(1, checks.MAX_SOURCES):
+    for n_sources in range(1, min(size * (size + 1) // 2, 3 * size) + 1):
         ar_fit.require_entries(size, n_sources + 1)
         larger = _search(bands, n_sources + 1, best.model.mixing)
         if (step := larger.evidence() - best.evidence()) < _WORTH:
             break
         best, gain = larger, step
-    unseen = _unseen_share(bands, best)
-    if step >= _WORTH or (gain or _CLEAR) < _CLEAR or unseen > _MAY_HIDE[n_sources > size]:
+    clear = step < _WORTH and (gain or _CLEAR) >= _CLEAR and _explains(bands, best)
+    if not clear or (unseen := _unseen_share(bands, best)) > _MAY_HIDE[n_sources > size]:
         raise CountUnsettled(
-            f"The data do not settle the number of sources: {n_sources} would explain them, but "
-            "the spectra are too alike to rule out another count; give n_sources."
+            f"The data do not settle the number of sources: it may be {n_sources}, but their "
+            "spectra do not rule out another count; give n_sources."
         )
     return best, {"count_evidence": gain, "unseen_share": unseen}
+
+
+def _misfit(bands: Bands, model: Model, prior: Prior) -> float:
+    """The nats by which the best model near `model` falls short of reproducing `bands`."""
+    perfect = bands.count * (2 * np.log(np.einsum("bmm->bm", bands.roots)) + 1).sum()
+    return ar_fit.fit(bands, model, prior, ar_fit.ROUGH).cost - perfect
+
+
+def _explains(bands: Bands, found: Fit) -> bool:
+    """Whether the misfit is within twice what chance gives, or slight for the length of x."""
+    bands = bands.merged(2 * BANDS_PER_LAG * max(found.prior.span, 8))
+    size = bands.spectra.shape[1]
+    chance = size * (size + 1) / 4 * len(bands.omega) + len(found.hessian) / 2
+    slight = 0.01 * size * bands.count * len(bands.omega)
+    return _misfit(bands, found.model, found.prior) < 2 * chance + slight
 
 
 def _unseen_share(bands: Bands, found: Fit) -> float:
@@ -105,46 +122,65 @@ def _unseen_share(bands: Bands, found: Fit) -> float:
     rng = np.random.default_rng(0)
     model = found.model
     size, n_sources = model.mixing.shape
-    bands = bands.merged(ar_fit.BANDS_PER_LAG * max(found.prior.span, 8))
+    bands = bands.merged(BANDS_PER_LAG * max(found.prior.span, 8))
     spectra = model.spectra(bands)
     mixed = model.mixing * spectra.T[:, None] @ model.mixing.T + np.diag(np.exp(model.noise))
-
-    def misfit(exact: np.ndarray) -> float:
-        data = Bands(bands.omega, bands.count, exact)
-        perfect = 2 * bands.count * np.log(np.einsum("bmm->bm", data.roots)).sum()
-        return ar_fit.fit(data, model, found.prior, 0.1).cost - perfect
-
-    limit = misfit(mixed) + _SEEN
+    limit = _misfit(replace(bands, spectra=mixed), model, found.prior) + _SEEN
     blends = np.exp(rng.dirichlet(np.full(n_sources, 0.5), _PROBES) @ np.log(spectra))
     columns = rng.standard_normal((_PROBES, size))
-    extras = (np.multiply.outer(p, np.outer(a, a) / (a @ a)) for p, a in zip(blends, columns, strict=True))
-    return sum(bool(misfit(mixed + extra) < limit) for extra in extras) / _PROBES
+    unseen = 0
+    for spectrum, column in zip(blends, columns, strict=True):
+        extra = np.multiply.outer(spectrum, np.outer(column, column) / (column @ column))
+        unseen += int(_misfit(replace(bands, spectra=mixed + extra), model, found.prior) < limit)
+    return unseen / _PROBES
 
 
-def _search(bands: Bands, n_sources: int, known: np.ndarray | None = None) -> Fit:
-    """The best of several descents. The first keeps the `known` columns, if there are any."""
+def _search(bands: Bands, n_sources: int, fewer: np.ndarray | None = None) -> Fit:
+    """The best of several descents, of which one adds a column to `fewer`, if that is given."""
     size = bands.spectra.shape[1]
     rng = np.random.default_rng(0)
     prior = Prior(columns=np.zeros((size, n_sources)), column_width=size**-0.5)
-    while True:
-        coarse = bands.merged(ar_fit.BANDS_PER_LAG * prior.span)
-        fits: list[Fit] = []
-        for attempt in range(_STARTS + n_sources):
-            if attempt < _STARTS:
-                fresh = known is None or attempt
-                columns = _diagonaliser(coarse, rng)[:, :n_sources] if fresh else known
-            else:
-                columns = np.delete(fits[0].model.mixing, attempt - _STARTS, axis=1)
-            drawn = coarse.roots[rng.integers(len(coarse.omega), size=n_sources - columns.shape[1])]
-            drawn = np.einsum("qmn,qn->mq", drawn, rng.standard_normal((len(drawn), size)))
-            start = ar_fit.first_guess(coarse, np.hstack([columns, drawn]), prior.span)
-            fits = sorted([*fits, ar_fit.fit(coarse, start, prior, _ROUGH)], key=lambda f: f.cost)
-            if sum(f.cost < fits[0].cost + _SAME for f in fits) == _AGREEING:
-                break
-        best = ar_fit.settle(bands, fits[0].model, prior)
-        if best.prior.span <= prior.span:
-            return best
-        prior, known = best.prior, best.model.mixing
+    purest = _purest(bands.merged(128), n_sources)
+    starts = [purest] if fewer is None else [purest, fewer]
+    starts += [_diagonaliser(bands.merged(32), rng)[:, :n_sources] for _ in range(_STARTS)]
+    best = ar_fit.settle(bands, _descend(bands, starts, prior, rng), prior)
+    if best.prior.span > prior.span:  # the search used too low an order
+        model = _descend(bands, [best.model.mixing, purest], best.prior, rng)
+        best = max(best, ar_fit.settle(bands, model, best.prior), key=Fit.evidence)
+    return best
+
+
+def _descend(
+    bands: Bands, starts: list[np.ndarray], prior: Prior, rng: np.random.Generator
+) -> Model:
+    """The best rough fit from `starts`, then from the best so far with each column left out.
+
+    Missing columns are drawn from the covariance of a random band.
+    """
+    assert prior.columns is not None
+    size, n_sources = prior.columns.shape
+    bands = bands.merged(BANDS_PER_LAG * prior.span)
+    fits: list[Fit] = []
+    for k in range(-len(starts), n_sources):
+        kept = starts[k] if k < 0 else np.delete(fits[0].model.mixing, k, axis=1)
+        roots = bands.roots[rng.integers(len(bands.omega), size=n_sources - kept.shape[1])]
+        drawn = np.einsum("qmn,qn->mq", roots, rng.standard_normal((len(roots), size)))
+        start = first_guess(bands, np.hstack([kept, drawn]), prior.span)
+        fits = sorted([*fits, ar_fit.fit(bands, start, prior)], key=lambda each: each.cost)
+        if sum(each.cost < fits[0].cost + _SAME for each in fits) == _AGREEING:
+            break
+    return fits[0].model
+
+
+def _purest(bands: Bands, n_sources: int) -> np.ndarray:
+    """The main directions (M, Q) of bands that one source dominates, chosen to lie far apart."""
+    powers, axes = np.linalg.eigh(bands.roots @ bands.roots.swapaxes(1, 2))
+    directions, purity = axes[..., -1], np.log(powers[:, -1] / powers[:, -2])
+    apart, chosen = np.ones(len(purity)), []
+    for _ in range(n_sources):
+        chosen.append(directions[np.argmax(purity * apart)])
+        apart = np.minimum(apart, 1 - (directions @ chosen[-1]) ** 2)
+    return np.transpose(chosen)
 
 
 def _diagonaliser(bands: Bands, rng: np.random.Generator) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from ubss.core.jit import kernel
 
 _LONGEST_STEP = 2.0  # in any one parameter
+_ROUNDING = 1e-12  # relative loading that keeps the Hessian positive definite
 RIGID = 1e10  # curvature that keeps a step from changing the length of a column
 
 
@@ -200,7 +201,7 @@ def descend(
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """Minimise `count` times `likelihood` plus a prior's penalty, by Levenberg-Marquardt steps.
 
-    The Gaussian prior has `centre` (P,) and `precision` (P, P), and only the first P parameters move.
+    The prior is Gaussian, with `centre` (P,) and `precision` (P, P); the first P parameters move.
     `floor` (M, B) adds to the noise. Ends when a step promises less than `tolerance`, in nats.
     Returns the parameters, their cost and its expected Hessian (P, P).
     """
@@ -256,6 +257,7 @@ def descend(
                     first = p - (p - columns) % size
                     for r in range(first, first + size):
                         hessian[p, r] += RIGID * best[p] * best[r]
+                hessian[p, p] *= 1 + _ROUNDING
         else:
             damping = 4 * damping + 1
         step = _damped_step(hessian, gradient, damping, factor)

@@ -8,13 +8,18 @@ import numpy as np
 from ubss.core.checks import require_samples
 from ubss.core.results import Separation
 from ubss.core.stft import hann
+from ubss.core.survey import survey
 from ubss.identification import ar_fit
-from ubss.identification.ar_fit import Fit, Model, Prior
+from ubss.identification.ar_fit import Fit, Prior
+from ubss.identification.ar_model import BANDS_PER_LAG, Model, first_guess
 from ubss.identification.bands import Bands, is_stationary, periodogram
+from ubss.identification.single_source import refine_columns
 from ubss.recovery.ar_smoother import ar_smoother
 
 _BLOCK, _MARGIN = 1 << 16, 1 << 12  # samples smoothed at once, and seen on either side of them
 _FRAME, _FRAME_ORDER = 512, 16  # for sources whose spectra change
+_FRAME_NATS = 0.3  # tolerance of a frame's fit
+_AUDIBLE = 2.0  # nats by which noise must improve the fit
 _MATRIX_ERRORS = 0.03, 0.1, 0.3  # relative errors of a rough matrix from which descents start
 
 
@@ -40,6 +45,7 @@ def ar_ml(
     noise_var : of each channel; zeros if the data show no noise. The median, if there are frames.
     frame : samples in each frame with models of its own; None for stationary sources.
     matrix_error_db : with `refine`, the estimated error of the given matrix.
+    columns_moved_degrees : with `refine` and frames, which take the directions of `single_source`.
     """
     require_samples(x, ar_fit.MIN_SAMPLES, "ar_ml")
     norms = np.linalg.norm(mixing, axis=0)
@@ -48,7 +54,7 @@ def ar_ml(
     diagnostics: dict[str, Any] = {}
     if x.shape[1] > _FRAME and not is_stationary(x):
         if refine:
-            mixing = _refine(periodogram(x), mixing / norms, prior).model.mixing * norms
+            mixing, diagnostics["columns_moved_degrees"] = refine_columns(x, mixing, survey(x))
         order, frame = ar_fit.longest_order(len(norms), _FRAME_ORDER), _FRAME
         prior = prior._replace(span=order, level_width=3.0)
         noise = _by_frame(x, mixing / norms, prior, sources, report)
@@ -56,13 +62,18 @@ def ar_ml(
         bands = periodogram(x)
         if refine:
             best = _refine(bands, mixing / norms, prior)
-            mixing = best.model.mixing * norms
             error = (len(x) - 1) * best.prior.column_width**2
             diagnostics["matrix_error_db"] = float(10 * np.log10(error))
         else:
-            best = ar_fit.settle(bands, ar_fit.first_guess(bands, mixing, prior.span), prior)
-        order, frame, noise = best.model.order, None, _noise(bands, best)
-        _by_block(x, best.model, noise, sources, report)
+            best = ar_fit.settle(bands, first_guess(bands, mixing, prior.span), prior)
+        if clean := _noise_free(bands, best, ar_fit.ROUGH):
+            best = ar_fit.shorten(bands, clean)
+        model, noise = best.model, _noise(best)
+        if refine:
+            model = _align(model, mixing / norms)
+            mixing = model.mixing * norms
+        order, frame = model.order, None
+        _by_block(x, model, noise, sources, report)
     sources /= norms[:, None]
     diagnostics |= {"order": order, "noise_var": noise.tolist(), "frame": frame}
     return Separation(sources, mixing, diagnostics=diagnostics)
@@ -71,21 +82,43 @@ def ar_ml(
 def _refine(bands: Bands, guess: np.ndarray, prior: Prior) -> Fit:
     """Fit the matrix too, under a prior about `guess` whose width is learnt."""
     ar_fit.require_entries(*guess.shape)
-    coarse = bands.merged(ar_fit.BANDS_PER_LAG * prior.span)
-    start = ar_fit.first_guess(coarse, guess, prior.span)
-    widths = np.divide(_MATRIX_ERRORS, np.sqrt(len(guess)))
-    priors = (prior._replace(columns=guess, column_width=width) for width in widths)
-    fits = (ar_fit.adapt(coarse, ar_fit.fit(coarse, start, each)) for each in priors)
+    coarse = bands.merged(BANDS_PER_LAG * prior.span)
+    rng = np.random.default_rng(0)
+    fits = []
+    for error in _MATRIX_ERRORS:
+        prior = prior._replace(columns=guess, column_width=error / np.sqrt(len(guess)))
+        for columns in guess, rng.normal(guess, prior.column_width):
+            found = ar_fit.fit(coarse, first_guess(coarse, columns, prior.span), prior)
+            fits.append(ar_fit.adapt(coarse, ar_fit.fit(coarse, _align(found.model, guess), prior)))
     best = max(fits, key=Fit.evidence)
     return ar_fit.settle(bands, best.model, best.prior)
 
 
-def _noise(bands: Bands, best: Fit) -> np.ndarray:
-    """The channels' noise variances (M,): as given, as fitted, or zeros if none can be seen."""
+def _align(model: Model, guess: np.ndarray) -> Model:
+    """The same model with its sources in the order and signs nearest to `guess`."""
+    from scipy.optimize import linear_sum_assignment
+
+    cosines = guess.T @ model.mixing
+    rows, order = linear_sum_assignment(np.abs(cosines), maximize=True)
+    signs = np.copysign(1, cosines[rows, order])
+    return Model(model.lattice[order], model.noise, model.mixing[:, order] * signs)
+
+
+def _noise_free(bands: Bands, best: Fit, tolerance: float) -> Fit | None:
+    """A fit without noise, if the noise was estimated and explains next to nothing."""
     if best.prior.noise_var is not None:
-        return np.full(len(best.model.noise), float(best.prior.noise_var))
-    clean = ar_fit.fit(bands, best.model, best.prior._replace(noise_var=0.0), np.inf)
-    return np.exp(best.model.noise) * (clean.cost > best.cost + 0.5)
+        return None
+    start = best.model.at_order(best.prior.span)
+    clean = ar_fit.fit(bands, start, best.prior._replace(noise_var=0.0), tolerance)
+    return clean if clean.cost < best.cost + _AUDIBLE else None
+
+
+def _noise(best: Fit) -> np.ndarray:
+    """The channels' noise variances (M,), as given or as fitted."""
+    given = best.prior.noise_var
+    return (
+        np.exp(best.model.noise) if given is None else np.full(len(best.model.noise), given, float)
+    )
 
 
 def _by_block(
@@ -120,8 +153,9 @@ def _by_frame(
         weight[piece] += window
         if np.ptp(x[:, piece], axis=1).any():
             bands = periodogram(x[:, piece])
-            best = ar_fit.fit(bands, ar_fit.first_guess(bands, mixing, prior.span), prior, 0.3)
-            noises.append(_noise(bands, best))
+            best = ar_fit.fit(bands, first_guess(bands, mixing, prior.span), prior, _FRAME_NATS)
+            best = _noise_free(bands, best, _FRAME_NATS) or best
+            noises.append(_noise(best))
             found = ar_smoother(x[:, piece], mixing, ar=best.model.ar(), noise_var=noises[-1])
             sources[:, piece] += window * found.sources
         report(piece.stop / n_samples)

@@ -7,6 +7,9 @@ from ubss.core.checks import require_samples
 from ubss.core.results import Separation
 from ubss.recovery import banded
 
+# A channel without noise would weigh infinitely. It gets these shares of signal and noise.
+_LEAST_NOISE = 1e-24, 1e-14
+
 
 def ar_smoother(
     x: np.ndarray,
@@ -25,9 +28,16 @@ def ar_smoother(
         reproduce x exactly, as far as the columns of `mixing` (M, Q) span it.
     """
     coefficients, variances = np.asarray(ar[0], float), np.asarray(ar[1], float)
-    _check_stable(coefficients)
+    _check_models(coefficients, variances, mixing.shape[1])
     require_samples(x, coefficients.shape[1], "an AR model of this order")
-    noise = np.broadcast_to(0.0 if noise_var is None else noise_var, len(x))
+    noise = np.asarray(0.0 if noise_var is None else noise_var, float)
+    if noise.shape not in ((), (len(x),)) or not (np.isfinite(noise) & (noise >= 0)).all():
+        raise ValueError(
+            f"noise_var must be None, or 1 or {len(x)} numbers of at least 0; got {noise_var!r}."
+        )
+    if noise.any():
+        least = np.dot(_LEAST_NOISE, [(mixing**2 @ variances).max(), noise.max()])
+        noise = np.maximum(noise, np.full(len(x), least))
     weights = 1 / np.sqrt(noise) if noise.any() else np.ones(len(x))
     sums = banded.precision_sums(np.hstack([np.ones((len(coefficients), 1)), -coefficients]))
     # In these coordinates the innovations have unit variance and each sensor sees one direction,
@@ -51,8 +61,15 @@ def ar_smoother(
     return Separation(sources, mixing)
 
 
-def _check_stable(coefficients: np.ndarray) -> None:
-    """Refuse a model with no stationary state, by stepping down to its reflection coefficients."""
+def _check_models(coefficients: np.ndarray, variances: np.ndarray, n_sources: int) -> None:
+    """Refuse a misshapen model, or one whose reflection coefficients show it to be unstable."""
+    if (coefficients.shape[:-1], variances.shape) != ((n_sources,), (n_sources,)):
+        raise ValueError(
+            f"ar must be (coefficients ({n_sources}, K), innovation variances ({n_sources},)), "
+            f"got shapes {coefficients.shape} and {variances.shape}."
+        )
+    if not (np.isfinite(coefficients).all() and all(0 < v < np.inf for v in variances)):
+        raise ValueError("ar must hold finite coefficients, and finite variances above 0.")
     while coefficients.size:
         last, rest = coefficients[:, -1:], coefficients[:, :-1]
         if np.abs(last).max() >= 1:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ubss.core.jit import kernel
 
-_SEGMENT_VALUES = 1 << 22  # entries of the factor held at once
+_SEGMENT_VALUES = 1 << 20  # entries of the factor held at once
 _SETTLED = 1e-14  # relative change per row made so far, as rounding errors add up too
 
 
@@ -21,7 +21,10 @@ def precision_sums(polynomials: np.ndarray) -> np.ndarray:
     """
     lags = np.arange(polynomials.shape[1])
     padded = np.vstack([polynomials.T, np.zeros_like(polynomials.T)])
-    return np.cumsum(padded[lags, None] * padded[lags[:, None] + lags], axis=0)
+    sums = np.cumsum(padded[lags, None] * padded[lags[:, None] + lags], axis=0)
+    # Rounding could otherwise make Λ indefinite for a spectrum that spans over 140 dB.
+    sums[:, 0] += 2 * len(lags) * np.finfo(float).eps * sums[-1, 0]
+    return sums
 
 
 @kernel

@@ -1,0 +1,99 @@
+"""`ar_ml` and `second_order` on the synthetic sources of Liu et al., as Markdown."""
+
+import argparse
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from harness import header, row
+
+import ubss
+from ubss.core.errors import CountUnsettled
+from ubss.experiment.data import Scene
+from ubss.experiment.schema import Signals
+from ubss.recovery.ar_smoother import ar_smoother
+
+SYNTHETIC = Signals(kind="ar", n_sensors=3, n_sources=5, n_samples=5000)
+SIZES = [(2, 3), (3, 4), (3, 5), (3, 6), (4, 5), (4, 6), (4, 7), (4, 8)]
+PAPER = ("ar_kalman", "mln", "disjoint", "nondisjoint")
+Draw = Callable[[int, int], list[Scene]]
+
+
+def sdr(scene: Scene, found: ubss.Separation, permute: bool = False) -> float:
+    """Gain-only SDR: the mean over the sources that have one."""
+    scores = ubss.bss_eval(scene.sources, found.sources, filter_length=1, permute=permute)
+    return float(np.nanmean(scores.sdr))
+
+
+def headline(draw: Draw) -> None:
+    scores: dict[str, list[float]] = {}
+    for scene in draw(3, 5):
+        x, mixing, rough = scene.clean, scene.mixing, scene.observe(None, -20).mixing
+        results = {
+            "AR-Kalman, exact A": ubss.separate(x, mixing, method="ar_kalman"),
+            "True models and smoother (oracle)": ar_smoother(x, mixing, ar=scene.ar),
+            "`ar_ml`, exact A": ubss.separate(x, mixing, method="ar_ml"),
+            "`ar_ml`, Â at −20 dB": ubss.separate(x, rough, method="ar_ml"),
+            "`ar_ml`, Â at −20 dB, refined": ubss.separate(x, rough, method="ar_ml", refine=True),
+            "`ar_ml`, only Q known": ubss.separate(x, method="ar_ml", n_sources=5),
+        }
+        for name, found in results.items():
+            scores.setdefault(name, []).append(sdr(scene, found, permute="only Q" in name))
+    print(header("3×5, no noise", "SDR", "Over AR-Kalman", "Its standard error"))
+    for name, values in scores.items():
+        gain = np.subtract(values, scores["AR-Kalman, exact A"])
+        figures = np.mean(values), gain.mean(), gain.std(ddof=1) / np.sqrt(len(gain))
+        print(row([name, *(f"{figure:.1f}" for figure in figures)]))
+
+
+def sweeps(draw: Draw) -> None:
+    print(header("Size", "SNR", "`ar_ml`", *PAPER, "ar_kalman, true AR"))
+    for size, snr in [*((size, None) for size in SIZES), *(((3, 5), s) for s in range(10, 55, 5))]:
+        scores = []
+        for scene in draw(*size):
+            seen = scene.observe(snr, None)
+            told = {"noise_var": seen.noise_var}  # only the paper's methods get the noise level
+            calls = [
+                {"method": "ar_ml"},
+                *({"method": name} | told for name in PAPER),
+                {"method": "ar_kalman", "ar": scene.ar} | told,
+            ]
+            scores.append([sdr(scene, ubss.separate(seen.x, seen.mixing, **c)) for c in calls])
+        means = (f"{mean:.1f}" for mean in np.mean(scores, axis=0))
+        print(row(["{}×{}".format(*size), str(snr or "none"), *means]), flush=True)
+
+
+def counts(draw: Draw) -> None:
+    print(header("Size", "Right", "Asks for `n_sources`", "Wrong"))
+    for size in [(2, 2), (3, 2), (3, 3), (4, 4), (2, 3), (3, 4), (3, 5), (4, 5)]:
+        tally = Counter[bool | None]()
+        for scene in draw(*size):
+            try:
+                tally[ubss.identify(scene.clean, method="second_order").n_sources == size[1]] += 1
+            except CountUnsettled:
+                tally[None] += 1
+        print(
+            row(["{}×{}".format(*size), *(str(tally[k]) for k in (True, None, False))]), flush=True
+        )
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (headline, sweeps, counts)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=tables)
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+
+    def draw(n_sensors: int, n_sources: int) -> list[Scene]:
+        signals = replace(SYNTHETIC, n_sensors=n_sensors, n_sources=n_sources)
+        return [Scene(signals, args.seed, trial) for trial in range(args.trials)]
+
+    for name in [args.only] if args.only else tables:
+        tables[name](draw)
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from ubss.core.errors import CountUnsettled, Declined
+from ubss.identification.second_order import second_order
+from ubss.metrics.matrix import matrix_error
+from ubss.signals.ar import ar_sources
+from ubss.signals.mixing import add_noise, random_mixing
+
+
+def resonant(rng, n_sensors, n_sources, n_samples=10_000):
+    poles = 0.93 * np.exp(1j * np.linspace(0.4, 2.7, n_sources))
+    white = rng.standard_normal((n_sources, n_samples))
+    sources = [lfilter([1], np.poly([p, p.conj()]), e) for p, e in zip(poles, white, strict=True)]
+    mixing = random_mixing(rng, n_sensors, n_sources, 25)
+    return mixing @ sources, mixing
+
+
+@pytest.mark.parametrize("size", [(2, 2), (4, 2), (2, 3), (3, 5), (2, 4), (6, 8)])
+def test_finds_the_matrix(rng, size):
+    x, mixing = resonant(rng, *size)
+    found = second_order(x, n_sources=size[1])
+    assert matrix_error(mixing, found.mixing).squared < 2e-3
+    np.testing.assert_allclose(np.linalg.norm(found.mixing, axis=0), 1)
+
+
+@pytest.mark.parametrize("snr", [None, 25])
+@pytest.mark.parametrize("size", [(3, 1), (3, 2), (3, 3), (3, 4), (4, 6)])
+def test_counts_sources_with_distinct_spectra(rng, size, snr):
+    x, _ = resonant(rng, *size)
+    found = second_order(add_noise(x, rng.standard_normal(x.shape), snr)[0] if snr else x)
+    assert found.n_sources == size[1]
+    json.dumps(found.diagnostics, allow_nan=False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_asks_for_the_count_of_smooth_spectra_rather_than_guess(seed):
+    rng = np.random.default_rng(seed)
+    with pytest.raises(CountUnsettled, match="give n_sources"):
+        second_order(random_mixing(rng, 3, 5) @ ar_sources(rng, 5, 5000)[0])
+
+
+def test_does_not_count_changing_sources(rng):
+    x, _ = resonant(rng, 3, 3)
+    with pytest.raises(CountUnsettled, match="changes over time"):
+        second_order(x * np.repeat([1, 0.05] * 5, 1000))
+
+
+@pytest.mark.parametrize("pole", [0.0, 0.9])
+def test_declines_sources_that_share_one_spectrum(rng, pole):
+    x = random_mixing(rng, 3, 3) @ lfilter([1], [1, -pole], rng.standard_normal((3, 5000)))
+    with pytest.raises(Declined, match="no difference"):
+        second_order(x, n_sources=3)
+    with pytest.raises(CountUnsettled):
+        second_order(x)
+
+
+def test_ignores_the_units_of_each_channel(rng):
+    x, _ = resonant(rng, 3, 4)
+    gains = np.array([[1e-9], [1e-6], [1e-7]])
+    scaled = second_order(gains * x, n_sources=4).mixing / gains
+    plain = second_order(x, n_sources=4).mixing
+    assert matrix_error(plain, scaled / np.linalg.norm(scaled, axis=0)).squared < 1e-8
+
+
+def test_declines_a_huge_matrix(rng):
+    with pytest.raises(Declined, match="512 entries"):
+        second_order(rng.standard_normal((20, 100)), n_sources=40)

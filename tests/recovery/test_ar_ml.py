@@ -1,0 +1,145 @@
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import butter, lfilter, sosfilt
+
+import ubss
+from ubss.metrics.matrix import matrix_error
+from ubss.recovery import ar_ml as module
+from ubss.recovery.ar_kalman import ar_kalman
+from ubss.recovery.ar_ml import ar_ml
+from ubss.recovery.ar_smoother import ar_smoother
+from ubss.signals.ar import ar_sources
+from ubss.signals.mixing import perturb, random_mixing
+from ubss.signals.speech import load_corpus, speech_sources
+
+
+def scene(seed, n_sensors=3, n_sources=5, n_samples=5000):
+    rng = np.random.default_rng(seed)
+    sources, ar = ar_sources(rng, n_sources, n_samples)
+    mixing = random_mixing(rng, n_sensors, n_sources)
+    return mixing @ sources, mixing, sources, ar
+
+
+def sdr(sources, estimate, permute=False):
+    return ubss.bss_eval(sources, estimate, filter_length=1, permute=permute).sdr.mean()
+
+
+def test_is_near_the_true_model_smoother_and_far_above_ar_kalman():
+    scores = []
+    for seed in range(20):
+        x, mixing, sources, ar = scene(seed)
+        found = ar_ml(x, mixing), ar_smoother(x, mixing, ar=ar), ar_kalman(x, mixing)
+        scores.append([sdr(sources, each.sources) for each in found])
+    ours, oracle, kalman = np.mean(scores, axis=0)
+    assert ours > max(oracle - 1, kalman + 5)
+
+
+def test_rough_or_no_matrix_beats_ar_kalman_with_the_exact_one(rng):
+    scores, errors = [], []
+    for seed in range(10):
+        x, mixing, sources, _ = scene(seed)
+        refined = ar_ml(x, perturb(mixing, rng.standard_normal((3, 5)), -20), refine=True)
+        blind = ubss.separate(x, method="ar_ml", n_sources=5).sources
+        kalman = ar_kalman(x, mixing).sources
+        scores.append(
+            [sdr(sources, refined.sources), sdr(sources, blind, True), sdr(sources, kalman)]
+        )
+        errors.append(matrix_error(mixing, refined.mixing).squared)
+    refined, blind, kalman = np.mean(scores, axis=0)
+    assert min(refined, blind) > kalman
+    assert np.mean(errors) < 0.005
+
+
+def test_refined_columns_keep_their_order_signs_and_norms(rng):
+    x, mixing, *_ = scene(1)
+    rough = perturb(mixing, rng.standard_normal((3, 5)), -20) * [2, -1, 0.1, -30, 1]
+    found = ar_ml(x, rough, refine=True)
+    norms = np.linalg.norm(rough, axis=0)
+    np.testing.assert_allclose(np.linalg.norm(found.mixing, axis=0), norms)
+    assert (np.vecdot(found.mixing.T, rough.T) > 0.95 * norms**2).all()
+    np.testing.assert_allclose(found.mixing @ found.sources, x, atol=0.05 * x.std())
+
+
+@pytest.mark.parametrize("order", [1, 2, 6, 12])
+def test_estimates_the_order(rng, order):
+    white = rng.standard_normal((3, 10_000))
+    taps = zip([0.8, -0.7, 0.4], white, strict=True)
+    sources = [lfilter([1], [1, *[0] * (order - 1), tap], e) for tap, e in taps]
+    mixing = random_mixing(rng, 2, 3, 30)
+    assert ar_ml(mixing @ sources, mixing).diagnostics["order"] == order
+
+
+def test_estimates_the_noise_of_each_channel(rng):
+    x, mixing, *_ = scene(2, 3, 2, 20_000)
+    variances = np.array([0.05, 0.2, 0.5])
+    noisy = x + np.sqrt(variances)[:, None] * rng.standard_normal(x.shape)
+    np.testing.assert_allclose(ar_ml(noisy, mixing).diagnostics["noise_var"], variances, rtol=0.25)
+    assert ar_ml(noisy, mixing, noise_var=0.3).diagnostics["noise_var"] == [0.3] * 3
+
+
+@pytest.mark.parametrize("size", [(2, 1), (2, 2), (3, 3), (5, 3)])
+def test_inverts_a_clean_mixture_of_few_sources(size):
+    x, mixing, sources, _ = scene(0, *size)
+    np.testing.assert_allclose(ar_ml(x, mixing).sources, sources, atol=1e-8)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    size=st.sampled_from([(2, 3), (2, 6), (3, 5), (3, 8), (4, 2)]),
+    n_samples=st.integers(32, 700),
+    scale=st.sampled_from([1e-9, 1e9]),
+)
+def test_reproduces_the_mixture_in_any_units(seed, size, n_samples, scale):
+    x, mixing, *_ = scene(seed, *size, n_samples)
+    plain, scaled = ar_ml(x, mixing, noise_var=0), ar_ml(x * scale, mixing * 3, noise_var=0)
+    np.testing.assert_allclose(mixing @ plain.sources, x, atol=1e-8)
+    np.testing.assert_allclose(scaled.sources * 3 / scale, plain.sources, atol=1e-3 * x.std())
+    json.dumps(plain.diagnostics, allow_nan=False)
+
+
+@pytest.mark.parametrize("kind", ["tones", "band-limited", "gap", "many"])
+def test_beats_the_pseudo_inverse_on_awkward_sources(kind):
+    _, mixing, sources, _ = scene(3, *((2, 5) if kind == "many" else (3, 5)))
+    if kind == "tones":
+        sources = np.sin(np.outer([0.1, 0.3, 0.35, 0.9, 2.0], np.arange(5000)))
+    elif kind == "band-limited":
+        sources = sosfilt(butter(12, 0.6, output="sos"), sources)
+    elif kind == "gap":
+        sources[:, 1500:3500] = 0
+    x = mixing @ sources
+    assert sdr(sources, ar_ml(x, mixing).sources) > sdr(sources, np.linalg.pinv(mixing) @ x) + 2
+
+
+def test_follows_speech_frame_by_frame(rng):
+    sources, mixing = speech_sources(rng, load_corpus(None), 5), random_mixing(rng, 3, 5, 20)
+    sources[:, :2000] = 0
+    x = mixing @ sources
+    found = ar_ml(x, perturb(mixing, rng.standard_normal((3, 5)), -20), refine=True)
+    assert found.diagnostics["frame"] == 512
+    assert not found.sources[:, :1000].any()
+    assert sdr(sources, found.sources) > sdr(sources, ar_kalman(x, mixing, frame=512).sources)
+
+
+def test_long_input_goes_in_blocks_that_leave_no_seam(monkeypatch):
+    x, mixing, *_ = scene(4, n_samples=600_000)
+    shares = []
+    ar_ml(x[:, :1000].copy(), mixing)  # compiles
+    tracemalloc.start()
+    found = ar_ml(x, mixing, progress=shares.append).sources
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < found.nbytes + 20e6
+    assert shares == sorted(shares) and shares[-1] == 1
+    monkeypatch.setattr(module, "_BLOCK", x.shape[1])
+    np.testing.assert_allclose(found, ar_ml(x, mixing).sources, atol=1e-6)
+
+
+def test_refuses_a_few_samples():
+    x, mixing, *_ = scene(0, n_samples=20)
+    with pytest.raises(ValueError, match="too short"):
+        ar_ml(x, mixing)
