@@ -74,7 +74,8 @@ def filterpy_filter(x, model):
 
     engine = KalmanFilter(len(model.transition), len(x))
     engine.F, engine.H, engine.Q, engine.R, engine.P = model
-    return engine.batch_filter(x.T, update_first=True)[0][:, model.design.any(axis=0), 0].T
+    engine.x = np.zeros(len(model.transition))
+    return engine.batch_filter(x.T, update_first=True)[0][:, model.design.any(axis=0)].T
 
 
 def cut(x, frame):

@@ -2,19 +2,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, khatri_rao
 
 from ubss.recovery import conditions
 from ubss.signals.mixing import random_mixing
 
 
 @given(st.integers(0, 10_000), st.integers(1, 20))
-def test_poles_are_the_roots_of_the_model(seed, order):
-    coefficients = np.random.default_rng(seed).normal(0, 0.5, (2, 3, order))
+def test_the_largest_pole_is_that_of_numpy(seed, order):
+    rng = np.random.default_rng(seed)
+    coefficients = rng.normal(0, 0.5, (2, 3, order))
     coefficients[0, 0, order // 2 :] = 0
-    poles = conditions.find_poles(coefficients).reshape(6, order)
-    for alpha, found in zip(coefficients.reshape(6, order), poles, strict=True):
-        np.testing.assert_allclose(np.poly(found), [1, *-alpha], atol=1e-9)
+    expected = max(abs(np.roots([1, *-alpha])).max() for alpha in coefficients.reshape(6, order))
+    radius, _ = conditions.inspect_models(random_mixing(rng, 2, 3), coefficients)
+    assert radius == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -38,12 +39,15 @@ def test_observability_is_the_rank_of_equation_29(rng, poles, expected):
     phi = block_diag(*(np.vstack([shift[1:], alpha[::-1]]) for alpha in coefficients[0]))
     rows = [np.kron(mixing, shift[-1]) @ np.linalg.matrix_power(phi, k) for k in range(len(phi))]
     assert (np.linalg.matrix_rank(np.vstack(rows)) == len(phi)) == expected
-    found = conditions.find_poles(coefficients)
-    assert conditions.observable(mixing, coefficients, found) == expected
+    assert conditions.inspect_models(mixing, coefficients)[1] == expected
 
 
-@pytest.mark.parametrize(("size", "rank"), [((2, 3), 3), ((2, 4), 3), ((3, 6), 6), ((3, 7), 6)])
-def test_the_khatri_rao_rank_stops_at_the_count_of_distinct_covariances(rng, size, rank):
-    product = conditions.khatri_rao(random_mixing(rng, *size))
-    assert product.rank == rank
-    assert (product.condition is None) == (rank < size[1])
+@given(st.integers(0, 10_000), st.integers(2, 9), st.integers(1, 40))
+def test_the_khatri_rao_product_is_analysed_as_by_numpy(seed, n_sensors, n_sources):
+    mixing = np.random.default_rng(seed).normal(size=(n_sensors, n_sources))
+    unit = mixing / np.linalg.norm(mixing, axis=0)
+    product, found = khatri_rao(unit, unit), conditions.khatri_rao(mixing)
+    assert found.rank == min(n_sources, n_sensors * (n_sensors + 1) // 2)
+    if found.rank == n_sources:
+        assert found.condition == pytest.approx(np.linalg.cond(product))
+        np.testing.assert_allclose(found.inverse, np.linalg.pinv(product), atol=1e-7)

@@ -4,22 +4,23 @@ The sources' AR models are estimated from the mixture, and a Kalman filter recov
 docs/liu.md gives the readings taken where the paper is silent.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ubss.core import checks
 from ubss.core.errors import Declined
+from ubss.core.jit import kernel
 from ubss.core.results import Separation
 from ubss.core.stft import hann
 from ubss.recovery import conditions
 from ubss.recovery.kalman_filter import filter_frames
-from ubss.recovery.lanes import read_only
-from ubss.recovery.yule_walker import fit_models, lagged_covariances
+from ubss.recovery.lanes import read_only, short_loops
+from ubss.recovery.yule_walker import estimate_models, live_frames
 
 _MAX_STATES = 640  # KQ; a step of the filter costs its square
 _BATCH = 256  # frames whose models are in memory at once
-_MAX_VALUES = 2**22  # in their covariances
-_SILENCE = 1e-250  # a frame of less power is left at zero
 _DELTA = 0.01  # δ of (26), relative to the mean innovation variance
 _RUNAWAY = 10  # uncorrelated sources on unit columns have the mixture's energy, not this times it
 _LEAST_NOISE = 1e-12  # relative to the variances in P; less would be lost in their rounding
@@ -81,10 +82,8 @@ def _separate(
 ) -> Separation:
     n_sensors, n_sources = mixing.shape
     order = checks.check_count("order", order, 1, _MAX_STATES)
-    norms = np.sqrt(np.einsum("mq,mq->q", mixing, mixing))
-    unit = mixing / norms
-    product = conditions.khatri_rao(unit)
-    given = None if ar is None else _check_models(ar, n_sources)
+    product = conditions.khatri_rao(mixing)
+    given = None if ar is None else _check_models(ar, product.unit)
     if given is None:
         _require_rank(product.rank, n_sensors, n_sources)
         checks.require_samples(x, order + 1, f"an AR model of order {order}")
@@ -94,60 +93,99 @@ def _separate(
     all_starts, window = _lay_frames(x.shape[1], frame, order)
 
     x = read_only(x)
-    batch = min(_BATCH, 1 + _MAX_VALUES // ((order + 1) * n_sensors**2))
     sources = np.zeros((n_sources, x.shape[1]))
-    repairs, observable, radius, least = 0, True, 0.0, np.inf
-    for first in range(0, len(all_starts), batch):
-        starts = all_starts[first : first + batch]
-        covariances = lagged_covariances(x, starts, len(window), 0 if given else order)
-        power = np.einsum("fmm->f", covariances[:, 0]) / n_sensors
-        live = power > _SILENCE
-        if not live.any():
+    repairs, observable, radius, least = 0, True, 0.0, math.inf
+    for first in range(0, len(all_starts), _BATCH):
+        starts, power = live_frames(x, all_starts[first : first + _BATCH], len(window))
+        if len(starts) == 0:
             continue
         # Variances are in units of the frame's power, which is what P[0] = I presumes.
-        starts, power = starts[live], power[live]
         if given is None:
-            vectors = covariances[live].reshape(len(starts), order + 1, -1).swapaxes(1, 2)
-            correlations = product.inverse @ vectors / power[:, None, None]  # (14)
-            coefficients, variances, count = fit_models(correlations, repair)
+            coefficients, variances, count = estimate_models(
+                x, starts, len(window), power, product.inverse, order, repair
+            )
             repairs += count
         else:
-            coefficients = np.tile(given[0], (len(starts), 1, 1))
-            variances = given[1] * norms**2 / power[:, None]
-        mean = variances.sum(axis=1) / n_sources
-        noise = float(noise_var) / power if noise_var else delta * mean
-        if repair:
-            noise = np.maximum(noise, _LEAST_NOISE * (1 + mean))
-        filter_frames(x, unit, starts, window, coefficients, variances, noise, power, sources)
+            coefficients = given[0][None].repeat(len(starts), axis=0)
+            variances = given[1] * product.norms**2 / power[:, None]
+        noise, smallest = _levels(
+            variances, power, product.norms, float(noise_var or 0), delta, repair
+        )
+        filter_frames(
+            x, product.unit, starts, window, coefficients, variances, noise, power, sources
+        )
+        largest, seen = conditions.inspect_models(product.unit, coefficients)
+        observable, radius, least = observable and seen, max(radius, largest), min(least, smallest)
 
-        poles = conditions.find_poles(coefficients)
-        observable = observable and conditions.observable(unit, coefficients, poles)
-        radius = max(radius, float(np.abs(poles).max()))
-        least = min(least, float((variances * power[:, None] / norms**2).min()))
-
-    if len(all_starts) > 1:
-        weight = np.zeros(x.shape[1])
-        for start in all_starts.tolist():
-            weight[start : start + len(window)] += window
-        sources /= weight
-    if repair and not noise_var and np.vdot(sources, sources) > _RUNAWAY * np.vdot(x, x):
+    excess = _rescale(sources, all_starts, window, product.norms, x)
+    if repair and not noise_var and excess > _RUNAWAY:
         return _separate(x, mixing, noise_var, order, frame, ar, repair, 10 * delta)
-    sources /= norms[:, None]
     diagnostics = {
         "repairs": repairs,
         "delta": None if noise_var else delta,
         "khatri_rao_rank": product.rank,
-        "khatri_rao_condition": product.condition,
+        "khatri_rao_condition": product.condition if product.rank == n_sources else None,
         "observable": observable,
         "max_pole_radius": radius,
-        "min_variance": least if np.isfinite(least) else None,
+        "min_variance": least if math.isfinite(least) else None,
     }
     return Separation(sources, mixing, diagnostics=diagnostics)
 
 
+@kernel
+def _levels(
+    variances: np.ndarray,
+    power: np.ndarray,
+    norms: np.ndarray,
+    noise_var: float,
+    delta: float,
+    repair: bool,
+) -> tuple[np.ndarray, float]:
+    """Rᵛ of (26) per frame in units of `power`, and the least of `variances` in the caller's."""
+    short_loops()
+    noise, least = np.empty(len(power)), np.inf
+    for f in range(len(power)):
+        mean = 0.0
+        for q in range(len(norms)):
+            mean += variances[f, q] / len(norms)
+            least = min(least, variances[f, q] * power[f] / (norms[q] * norms[q]))
+        noise[f] = noise_var / power[f] if noise_var else delta * mean
+        if repair:
+            noise[f] = max(noise[f], _LEAST_NOISE * (1 + mean))
+    return noise, least
+
+
+@kernel
+def _rescale(
+    sources: np.ndarray, starts: np.ndarray, window: np.ndarray, norms: np.ndarray, x: np.ndarray
+) -> float:
+    """Divide `sources` by the sum of the windows, and by the `norms` of their columns.
+
+    Returns their energy between those two steps, over that of x.
+    """
+    weight = np.zeros(x.shape[1])
+    for start in starts:
+        for t in range(len(window)):
+            weight[np.uint64(start + t)] += window[t]
+    found = given = 0.0
+    for q in range(len(sources)):
+        scale = 1 / norms[q]
+        for n in range(len(weight)):
+            value = sources[q, n] / weight[n]
+            found += value * value
+            sources[q, n] = value * scale
+    for m in range(len(x)):
+        for n in range(len(weight)):
+            given += x[m, n] * x[m, n]
+    return found / given
+
+
 def _lay_frames(n_samples: int, frame: int | None, order: int) -> tuple[np.ndarray, np.ndarray]:
     """Where the frames start, and the window that joins them. The last one ends with the signal."""
-    if frame is None or checks.check_count("frame", frame, order + 1, 2**31) >= n_samples:
+    if (
+        frame is None
+        or (frame := checks.check_count("frame", frame, order + 1, 2**31)) >= n_samples
+    ):
         return np.zeros(1, np.int64), np.ones(n_samples)
     starts = np.append(np.arange(0, n_samples - frame, frame // 2), n_samples - frame)
     return starts, hann(2 * frame)[1::2].copy()  # sampled between the zeros of its ends
@@ -175,8 +213,11 @@ def _require_size(order: int, n_sources: int) -> None:
         )
 
 
-def _check_models(ar: tuple[ArrayLike, ArrayLike], n_sources: int) -> tuple[np.ndarray, np.ndarray]:
+def _check_models(
+    ar: tuple[ArrayLike, ArrayLike], mixing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return `ar` as coefficients (Q, K) and variances (Q,), if these are stable models."""
+    n_sources = mixing.shape[1]
     expected = f"ar must be (coefficients ({n_sources}, K), innovation variances ({n_sources},))"
     try:
         coefficients, variances = (np.array(part, float, order="C") for part in ar)
@@ -189,10 +230,10 @@ def _check_models(ar: tuple[ArrayLike, ArrayLike], n_sources: int) -> tuple[np.n
     if not all(0 < variance < np.inf for variance in variances):
         raise ValueError(f"The variances in ar must be positive and finite, got {variances}.")
     _require_size(coefficients.shape[1], n_sources)
-    radii = np.abs(conditions.find_poles(coefficients[None])[0]).max(axis=1)
-    if not radii.max() < 1:
+    radius, _ = conditions.inspect_models(mixing, coefficients[None])
+    if not radius < 1:
         raise ValueError(
-            f"Model {radii.argmax() + 1} in ar has a pole of radius {radii.max():.3g}, and must be "
-            "stable; give α₁ first, with the sign of s[n] = α₁ s[n−1] + … + u[n]."
+            f"A model in ar has a pole of radius {radius:.3g}, and must be stable; "
+            "give α₁ first, with the sign of s[n] = α₁ s[n−1] + … + u[n]."
         )
     return coefficients, variances

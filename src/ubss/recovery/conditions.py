@@ -6,66 +6,139 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ubss.core.jit import kernel
+from ubss.recovery.lanes import short_loops
 
 _EPSILON = float(np.finfo(float).eps)
+_NEGLIGIBLE = 1e-28  # as a ratio of squares, this is rounding
 _SHARED = 1e-12  # a pole is shared if changing the coefficients by this fraction makes it so
 _MAX_SWEEPS = 200
 
 
 class KhatriRao(NamedTuple):
-    """Rank, condition number (None below full column rank) and pseudo-inverse (Q, M²) of A⊙A."""
+    """A⊙A of (11), for the matrix with unit columns."""
 
+    unit: np.ndarray  # that matrix, (M, Q)
+    norms: np.ndarray  # of the columns as they were given
     rank: int
-    condition: float | None
-    inverse: np.ndarray
+    condition: float  # meaningful at full column rank, as is the next
+    inverse: np.ndarray  # (15), as (Q, M²)
 
 
 def khatri_rao(mixing: np.ndarray) -> KhatriRao:
-    """Analyse A⊙A of (11) for `mixing` (M, Q)."""
-    n_sources = mixing.shape[1]
-    product = (mixing[:, None] * mixing).reshape(-1, n_sources)
-    left, values, right = np.linalg.svd(product, full_matrices=False)
-    rank = int(np.count_nonzero(values > values[0] * len(product) * _EPSILON))
-    condition = float(values[0] / values[-1]) if rank == n_sources else None
-    return KhatriRao(rank, condition, (right[:rank].T / values[:rank]) @ left.T[:rank])
+    """Analyse A⊙A for `mixing` (M, Q)."""
+    return KhatriRao(*_decompose(mixing.copy()))
 
 
-def observable(mixing: np.ndarray, coefficients: np.ndarray, poles: np.ndarray) -> bool:
-    """Whether (29) has rank KQ in every frame, for `coefficients` and their `poles` (F, Q, K).
+def inspect_models(mixing: np.ndarray, coefficients: np.ndarray) -> tuple[float, bool]:
+    """The largest pole radius of AR models (F, Q, K), and whether (29) has rank KQ in each frame.
 
     The powers of Φ in (29) fade below rounding, so this is the equivalent test of Hautus: H must
     see every eigenvector of Φ. It misses one if K > 1 and a pole is zero, or if sources that share
     a pole have dependent columns.
     """
-    if coefficients.shape[2] > 1 and not coefficients[:, :, -1].all():
-        return False
-    groups = _sharers(coefficients, poles)
-    return len(groups) == 0 or all(
-        np.linalg.matrix_rank(mixing[:, group]) == group.sum()
-        for group in np.unique(groups, axis=0)
-    )
+    radius, singular, groups = _find_poles(coefficients)
+    if singular or len(groups) == 0:
+        return radius, not singular
+    ranks = (np.linalg.matrix_rank(mixing[:, g]) == g.sum() for g in np.unique(groups, axis=0))
+    return radius, all(ranks)
 
 
 @kernel
-def find_poles(coefficients: np.ndarray) -> np.ndarray:
-    """The poles (F, Q, K) of AR models (F, Q, K).
+def _decompose(mixing: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, float, np.ndarray]:
+    """Jacobi's SVD, which at these sizes ends before LAPACK's has begun. Rescales `mixing`."""
+    n_sensors, n_sources = mixing.shape
+    pairs = n_sensors * n_sensors
+    norms, squares = np.empty(n_sources), np.empty(n_sources)
+    rows = np.empty((n_sources, pairs + n_sources))  # [(A⊙A)ᵀ | I], to become [ΣUᵀ | Vᵀ]
+    for q in range(n_sources):
+        total = 0.0
+        for m in range(n_sensors):
+            total += mixing[m, q] * mixing[m, q]
+        norms[q] = np.sqrt(total)
+        for m in range(n_sensors):
+            mixing[m, q] /= norms[q]
+        for i in range(pairs):
+            rows[q, i] = mixing[i // n_sensors, q] * mixing[i % n_sensors, q]
+        for r in range(n_sources):
+            rows[q, pairs + r] = q == r
+    _orthogonalise(rows, pairs, squares)
+    least = most = squares[0]
+    for q in range(n_sources):
+        least, most = min(least, squares[q]), max(most, squares[q])
+    rank, inverse = 0, np.empty((n_sources, pairs))
+    for q in range(n_sources):
+        rank += squares[q] > most * _NEGLIGIBLE
+        for i in range(pairs):
+            total = 0.0
+            for r in range(n_sources):
+                total += rows[r, pairs + q] * rows[r, i] / squares[r]
+            inverse[q, i] = total
+    return mixing, norms, rank, np.sqrt(most / least), inverse
 
-    Aberth's iteration, since LAPACK takes longer over each frame's Φ than the filter does.
+
+@register_jitable
+def _orthogonalise(rows: np.ndarray, length: int, squares: np.ndarray) -> None:
+    """Rotate pairs of rows until their first `length` entries are orthogonal, with `squares`."""
+    short_loops()
+    for _ in range(_MAX_SWEEPS):
+        rotated = False
+        for q in range(len(rows)):
+            for r in range(q + 1):
+                first = second = inner = 0.0
+                for i in range(length):
+                    first += rows[q, i] * rows[q, i]
+                    second += rows[r, i] * rows[r, i]
+                    inner += rows[q, i] * rows[r, i]
+                squares[q] = first
+                if r == q or inner * inner <= _NEGLIGIBLE * (first * second + _NEGLIGIBLE):
+                    continue
+                rotated = True
+                ratio = (first - second) / (2 * inner)
+                tan = np.copysign(1.0, ratio) / (abs(ratio) + np.sqrt(1 + ratio * ratio))
+                cos = 1 / np.sqrt(1 + tan * tan)
+                sin = cos * tan
+                for i in range(rows.shape[1]):
+                    top, bottom = rows[q, i], rows[r, i]
+                    rows[q, i], rows[r, i] = cos * top + sin * bottom, cos * bottom - sin * top
+        if not rotated:
+            return
+
+
+@kernel
+def _find_poles(coefficients: np.ndarray) -> tuple[float, bool, np.ndarray]:
+    """The largest pole radius of AR models (F, Q, K), and what can make them unobservable.
+
+    That is a zero pole at K > 1, and a mask (Q,) of the sources that have it for each pole that
+    several have. Aberth's iteration finds the poles: LAPACK takes longer than the filter does.
     """
-    poles = np.empty(coefficients.shape, np.complex128)
-    for f in range(coefficients.shape[0]):
-        for q in range(coefficients.shape[1]):
-            degree = coefficients.shape[2]
+    short_loops()
+    n_frames, n_sources, order = coefficients.shape
+    poles = np.empty(order, np.complex128)
+    groups = np.empty((coefficients.size, n_sources), np.bool_)
+    square, singular, count = 0.0, False, 0
+    for f in range(n_frames):
+        for q in range(n_sources):
+            degree = order
             while degree > 0 and coefficients[f, q, degree - 1] == 0:
                 degree -= 1
-                poles[f, q, degree] = 0
+                poles[degree] = 0
+                singular = order > 1
             if degree > 0:
-                _aberth(coefficients[f, q, :degree], poles[f, q])
-    return poles
+                _aberth(coefficients[f, q, :degree], poles)
+            for k in range(order):
+                z, members = poles[k], 0
+                square = max(square, z.real * z.real + z.imag * z.imag)
+                for r in range(n_sources):
+                    shares = r == q or _evaluate(coefficients[f, r], z)[2] <= _SHARED
+                    groups[count, r] = shares
+                    members += shares
+                count += members > 1
+    return np.sqrt(square), singular, groups[:count]
 
 
 @register_jitable
 def _aberth(alpha: np.ndarray, roots: np.ndarray) -> None:
+    short_loops()
     degree = len(alpha)
     turn = complex(np.cos(2 * np.pi / degree), np.sin(2 * np.pi / degree))
     guess = abs(alpha[-1]) ** (1 / degree) * (0.96 + 0.28j)  # off the axis of symmetry
@@ -88,24 +161,6 @@ def _aberth(alpha: np.ndarray, roots: np.ndarray) -> None:
             roots[i] = z - value * _reciprocal(slope - value * repulsion)
         if done == degree:
             return
-
-
-@kernel
-def _sharers(coefficients: np.ndarray, poles: np.ndarray) -> np.ndarray:
-    """A mask (Q,) of the sources that have it, for each pole that several sources have."""
-    n_frames, n_sources, order = poles.shape
-    groups = np.empty((poles.size, n_sources), np.bool_)
-    count = 0
-    for f in range(n_frames):
-        for q in range(n_sources):
-            for k in range(order):
-                members = 0
-                for r in range(n_sources):
-                    shares = r == q or _evaluate(coefficients[f, r], poles[f, q, k])[2] <= _SHARED
-                    groups[count, r] = shares
-                    members += shares
-                count += members > 1
-    return groups[:count]
 
 
 @register_jitable

@@ -14,7 +14,7 @@ from ubss.core.jit import kernel
 from ubss.recovery.lanes import Lanes, accessors, short_loops
 
 _LANES = 8
-load, store, spread = accessors(_LANES)
+load, store, spread, zeros = accessors(_LANES)
 
 _SETTLED = 1e-9  # the gain is frozen once it moves by less, relative to its norm, between checks
 _FADED = 1e-12  # a state is dropped below this, relative to the frame's amplitude
@@ -26,6 +26,7 @@ _SPAN = 64  # steps between checks once the gain is frozen
 _ALPHA, _DRIVE, _NOISE, _STATE, _GAIN = range(5)
 
 
+@kernel
 def filter_frames(
     x: np.ndarray,
     mixing: np.ndarray,
@@ -42,48 +43,24 @@ def filter_frames(
     Frame f begins at ``starts[f]`` from a zero state with P[0] = I. It has the AR models
     `coefficients` (F, Q, K) and `variances` (F, Q), and the noise variance `noise` (F,).
     P and the variances are in units of `power` (F,).
-    """
-    n_frames, n_sources, order = coefficients.shape
-    sensors = _zeros(n_sources, len(x) + -len(x) % 3)
-    sensors[:, : len(x)] = mixing.T[:, :, None]
-    tables = np.zeros((n_frames, (order + 1) * n_sources, _GAIN + sensors.shape[1]))
-    tables[:, :-n_sources, _ALPHA] = coefficients.swapaxes(1, 2).reshape(n_frames, -1)
-    tables[:, :n_sources, _DRIVE] = variances
-    tables[:, 0, _NOISE] = noise
-    done, jobs = np.zeros(n_frames, np.int64), np.full((3, _LANES), len(window))
-    for adapting, span in (True, _CHECK + order), (False, _SPAN):
-        _run(x, sensors, starts, window, power, tables, done, jobs, adapting, span, sources)
 
-
-@kernel
-def _run(
-    x: np.ndarray,
-    sensors: np.ndarray,
-    starts: np.ndarray,
-    window: np.ndarray,
-    power: np.ndarray,
-    tables: np.ndarray,
-    done: np.ndarray,
-    jobs: np.ndarray,
-    adapting: bool,
-    span: int,
-    sources: np.ndarray,
-) -> None:
-    """Take each frame on from sample ``done[f]``. A lane that finishes takes the next job.
-
-    While `adapting`, a job ends when its gain has settled, and updates its table and `done`.
-    After that the filter is time-invariant, so spare lanes share a frame: each takes one piece of
-    the input, and runs on past it until its response has faded.
+    First the gains adapt, and a lane whose gain has settled takes the next frame. The rest of each
+    frame is time-invariant, so spare lanes share it: each takes one piece of the input, and runs on
+    past it until its response has faded.
     """
     short_loops()
-    n_sources, width, _ = sensors.shape
-    (n_frames, rows, columns), length = tables.shape, len(window)
-    covariance, edge = _zeros(rows if adapting else 0, rows), _zeros(rows, n_sources)
-    table, checked, cross = _zeros(rows, columns), _zeros(rows, columns), _zeros(rows, 3)
-    observed, estimate = _zeros(span, width), _zeros(span, n_sources)
-    pieces = 1 if adapting or n_frames > _LANES else _LANES // n_frames
-    frame, time, end = jobs[0], jobs[1], jobs[2]  # input stops at `end`; `length` marks idle lanes
-    job = 0
+    (n_frames, n_sources, order), length = coefficients.shape, len(window)
+    sensors, tables = _tabulate(mixing, coefficients, variances, noise)
+    width, (_, rows, columns) = sensors.shape[1], tables.shape
+    table, checked, cross = zeros(rows, columns), zeros(rows, columns), zeros(rows, 3)
+    covariance, edge = zeros(rows, rows), zeros(rows, n_sources)
+    observed, estimate = zeros(_SPAN + order, width), zeros(_SPAN + order, n_sources)
+    # A lane is at sample `time` of its `frame`, has input until `end`, and idles from `length` on.
+    frame, end = np.zeros(_LANES, np.int64), np.zeros(_LANES, np.int64)
+    time, done = np.zeros(_LANES, np.int64), np.zeros(n_frames, np.int64)
+    for lane in range(_LANES):
+        time[lane] = length
+    adapting, span, pieces, job = True, _CHECK + order, 1, 0
     while True:
         busy = False
         for lane in range(_LANES):
@@ -106,7 +83,10 @@ def _run(
                     for t in range(span):
                         observed[t, m, lane] = x[m, np.uint64(first + t)] if t < count else 0.0
         if not busy:
-            return
+            if not adapting:
+                return
+            adapting, span, pieces, job = False, _SPAN, _LANES // n_frames or 1, 0
+            continue
 
         for t in range(span):
             for m in range(0, width, 3):
@@ -145,12 +125,21 @@ def _run(
 
 
 @register_jitable
-def _zeros(rows: int, columns: int) -> np.ndarray:
-    """An array (rows, columns, _LANES) that begins on a cache line."""
-    size = rows * columns * _LANES
-    memory = np.zeros(size + _LANES)
-    skip = -np.int64(memory.ctypes.data) // 8 % _LANES
-    return memory[skip : skip + size].reshape(rows, columns, _LANES)
+def _tabulate(
+    mixing: np.ndarray, coefficients: np.ndarray, variances: np.ndarray, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Aᵀ in every lane, padded to a multiple of three sensors, and the table of each frame."""
+    n_frames, n_sources, order = coefficients.shape
+    sensors = zeros(n_sources, len(mixing) + -len(mixing) % 3)
+    tables = np.zeros((n_frames, (order + 1) * n_sources, _GAIN + sensors.shape[1]))
+    for q in range(n_sources):
+        for m in range(len(mixing)):
+            store(sensors, q, m, spread(mixing[m, q]))
+        for f in range(n_frames):
+            tables[f, q, _DRIVE], tables[f, q, _NOISE] = variances[f, q], noise[f]
+            for k in range(order):
+                tables[f, k * n_sources + q, _ALPHA] = coefficients[f, q, k]
+    return sensors, tables
 
 
 @register_jitable

@@ -39,8 +39,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def accessors(width: int) -> tuple[Any, Any, Any]:
-    """``load(a, i, j)``, ``store(a, i, j, value)`` and ``spread(number)`` for `width` lanes.
+def accessors(width: int) -> tuple[Any, Any, Any, Any]:
+    """``load(a, i, j)``, ``store(a, i, j, value)``, ``spread(number)`` and `zeros` for `width`.
 
     `a` is contiguous float64, and indices are not checked. The lanes are ``a[i, j, :]`` if it has
     three axes, and ``a[i, j : j + width]`` if it has two.
@@ -76,7 +76,15 @@ def accessors(width: int) -> tuple[Any, Any, Any]:
 
         return lanes(types.float64), emit
 
-    return load, store, spread
+    @extending.register_jitable
+    def zeros(rows: int, columns: int) -> np.ndarray:
+        """An array (rows, columns, width) that begins on a cache line."""
+        size = rows * columns * width
+        memory = np.zeros(size + 8)
+        skip = -np.int64(memory.ctypes.data) // 8 % 8
+        return memory[skip : skip + size].reshape(rows, columns, width)
+
+    return load, store, spread, zeros
 
 
 @intrinsic

@@ -16,7 +16,7 @@ from ubss.recovery.lanes import Lanes, accessors, pair_abs, read_only, short_loo
 DEPENDENT = 1e-10  # a unit column this near to the span of others counts as dependent on them
 _MAX_ENTRIES = 6_000_000  # subsets × M², which bounds the tables and the work at each point
 _LANES = 32  # values that are scored together
-load, store, spread = accessors(_LANES)
+load, store, spread, zeros = accessors(_LANES)
 
 
 class Candidates(NamedTuple):
@@ -124,34 +124,38 @@ def _choose(
 ) -> None:
     """Fill `sources` (Q, N) from x (M, N). If `paired`, two values make a complex number."""
     zero, half = spread(0.0), spread(0.5)
-    chosen = np.empty((1, _LANES))
+    points, found, chosen = zeros(1, len(x)), zeros(1, len(sources)), zeros(1, 1)
     for block in range(0, x.shape[1], _LANES):
         n = block if block + _LANES < x.shape[1] else x.shape[1] - _LANES
+        for m in range(len(x)):
+            store(points, 0, m, load(x, m, n))
         least, best = spread(np.inf), zero
         for s in range(len(tests)):
             cost = zero
             for r in range(tests.shape[1]):
-                product = _apply(tests, s, r, x, n)
+                product = _apply(tests, s, r, points)
                 cost += pair_abs(product) if paired else abs(product)
             cost = cost * spread(sign)
             best = where_less(cost, least, spread(s), best)
             least = where_less(cost, least, cost, least)
         store(chosen, 0, 0, best)
-        for q in range(len(sources)):
-            store(sources, q, n, zero)
         # Solve for every subset, or for each lane's choice if those are fewer.
         for k in range(len(tests) if len(tests) < _LANES else _LANES):
-            s = k if len(tests) < _LANES else int(chosen[0, k])
+            s = k if len(tests) < _LANES else int(chosen[0, 0, k])
             distance = abs(best - spread(s))
             for i in range(columns.shape[1]):
-                q, value = columns[s, i], _apply(solvers, s, i, x, n)
-                store(sources, q, n, where_less(distance, half, value, load(sources, q, n)))
+                q, value = columns[s, i], _apply(solvers, s, i, points)
+                store(found, 0, q, where_less(distance, half, value, load(found, 0, q)))
+        for q in range(len(sources)):
+            store(sources, q, n, load(found, 0, q))
+            store(found, 0, q, zero)
 
 
 @register_jitable
-def _apply(matrices: np.ndarray, s: int, row: int, x: np.ndarray, n: int) -> Lanes:
-    """``matrices[s, row] @ x`` for the values from n on."""
-    total = spread(0.0)
-    for m in range(len(x)):
-        total += spread(matrices[s, row, m]) * load(x, m, n)
+def _apply(matrices: np.ndarray, s: int, row: int, points: np.ndarray) -> Lanes:
+    """``matrices[s, row]`` times each of the `points` (1, M, lanes)."""
+    total = spread(matrices[s, row, 0]) * load(points, 0, 0)
+    total += spread(matrices[s, row, 1]) * load(points, 0, 1)
+    for m in range(2, points.shape[1]):
+        total += spread(matrices[s, row, m]) * load(points, 0, m)
     return total

@@ -6,66 +6,98 @@ from numba.extending import register_jitable
 from ubss.core.jit import kernel
 from ubss.recovery.lanes import Lanes, accessors, where_less
 
+_SILENCE = 1e-250  # a frame of less power is left out
 _FLOOR = 1e-6  # added to a repaired r[0], relative to the mixture's power
 _BISECTIONS = 50
 _LANES = 16  # models that are solved side by side
-load, store, spread = accessors(_LANES)
+load, store, spread, _ = accessors(_LANES)
 
 
 @kernel
-def lagged_covariances(x: np.ndarray, starts: np.ndarray, length: int, order: int) -> np.ndarray:
-    """Rˣ[k] of (10) for k = 0 to K in each frame of x (M, N), as (F, K + 1, M, M)."""
-    n_sensors = len(x)
-    covariances = np.empty((len(starts), order + 1, n_sensors, n_sensors))
-    for f, start in enumerate(starts):
-        for k in range(order + 1):
-            for a in range(n_sensors):
-                late = x[a, start + k : start + length]
-                for b in range(n_sensors):
-                    early = x[b, start:]
-                    total = 0.0
-                    for t in range(len(late)):
-                        total += late[t] * early[t]
-                    covariances[f, k, a, b] = total / length
-    return covariances
+def live_frames(x: np.ndarray, starts: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The starts of those frames of x (M, N) that are not silent, and their mean power."""
+    live, power = np.empty(len(starts), np.int64), np.empty(len(starts))
+    count = 0
+    for start in starts:
+        total = 0.0
+        for m in range(len(x)):
+            total += _product(x, m, m, start, length, 0)
+        live[count], power[count] = start, total / (length * len(x))
+        count += power[count] > _SILENCE
+    return live[:count], power[:count]
 
 
-def fit_models(correlations: np.ndarray, repair: bool) -> tuple[np.ndarray, np.ndarray, int]:
-    """Solve (4) and (5) for autocorrelations (F, Q, K + 1), in units of the mixture's power.
+@kernel
+def estimate_models(
+    x: np.ndarray,
+    starts: np.ndarray,
+    length: int,
+    power: np.ndarray,
+    inverse: np.ndarray,
+    order: int,
+    repair: bool,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Solve (14), (4) and (5) in F frames of x (M, N), given the `inverse` (Q, M²) of A⊙A.
 
-    Those from (14) need not be the autocorrelations of any signal. With `repair`, where their
+    What (14) gives need not be the autocorrelations of any signal. With `repair`, where their
     Toeplitz matrix has a smallest eigenvalue λ ≤ 0, r[0] is raised by 2|λ| and a floor.
-    Returns coefficients (F, Q, K), innovation variances (F, Q) and the number of repairs.
+    Returns coefficients (F, Q, K), innovation variances (F, Q) in units of `power` (F,), and the
+    number of repairs.
     """
-    n_frames, n_sources, lags = correlations.shape
-    count = n_frames * n_sources
-    r = np.zeros((lags, count + -count % _LANES))
-    r[:, :count] = correlations.reshape(count, lags).T
-    models, raised = np.empty_like(r), np.zeros((1, r.shape[1]))
-    _fit(r, repair, models, raised)
-    found = models.T[:count].reshape(correlations.shape)
-    return found[..., 1:].copy(), found[..., 0].copy(), int(np.count_nonzero(raised[0, :count]))
+    n_sensors, n_sources = len(x), len(inverse)
+    count = len(starts) * n_sources
+    r = np.empty((order + 1, count + _LANES))
+    for k in range(order + 1):
+        for j in range(count + _LANES):
+            r[k, j] = 0.0
+    for f in range(len(starts)):
+        for k in range(order + 1):
+            for pair in range(n_sensors * n_sensors):
+                total = _product(x, pair // n_sensors, pair % n_sensors, starts[f], length, k)
+                for q in range(n_sources):
+                    r[k, f * n_sources + q] += inverse[q, pair] * (total / length / power[f])
+
+    coefficients = np.empty((len(starts), n_sources, order))
+    variances = np.empty((len(starts), n_sources))
+    models, raised = np.empty(r.shape), np.empty((1, r.shape[1]))
+    repairs = 0
+    for j in range(count):
+        if j % _LANES == 0:
+            _fit(r, j, repair, models, raised)
+        repairs += raised[0, j] > 0
+        f, q = divmod(j, n_sources)
+        variances[f, q] = models[0, j]
+        for k in range(order):
+            coefficients[f, q, k] = models[k + 1, j]
+    return coefficients, variances, repairs
 
 
-@kernel
-def _fit(r: np.ndarray, repair: bool, models: np.ndarray, raised: np.ndarray) -> None:
-    """Fill `models` (K + 1, J) as `_levinson` does, and `raised` (1, J) with what r[0] gains."""
+@register_jitable
+def _product(x: np.ndarray, a: int, b: int, start: int, length: int, lag: int) -> float:
+    """Σ x[a, n] x[b, n − lag] within a frame: an entry of Rˣ[lag] in (10), times `length`."""
+    total = 0.0
+    for t in range(length - lag):
+        total += x[a, np.uint64(start + lag + t)] * x[b, np.uint64(start + t)]
+    return total
+
+
+@register_jitable
+def _fit(r: np.ndarray, j: int, repair: bool, models: np.ndarray, raised: np.ndarray) -> None:
+    """Fill `models` as `_levinson` does, and `raised` (1, J) with what r[0] gains in the repair."""
     zero, two = spread(0.0), spread(2.0)
-    for j in range(0, r.shape[1], _LANES):
-        valid = _levinson(r, j, zero, models)
-        if repair:
-            # |λ| is the least raise that makes the matrix definite; Gershgorin bounds it.
-            low = high = zero
-            for k in range(len(r)):
-                high += two * abs(load(r, k, j))
-            for _ in range(_BISECTIONS):
-                middle = (low + high) / two
-                enough = _levinson(r, j, middle, models)
-                low = where_less(zero, enough, low, middle)
-                high = where_less(zero, enough, middle, high)
-            extra = where_less(zero, valid, zero, two * high + spread(_FLOOR))
-            _levinson(r, j, extra, models)
-            store(raised, 0, j, extra)
+    # |λ| is the least raise that makes the matrix definite; Gershgorin bounds it.
+    low = high = zero
+    for k in range(len(r)):
+        high += two * abs(load(r, k, j))
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / two
+        enough = _levinson(r, j, middle, models)
+        low = where_less(zero, enough, low, middle)
+        high = where_less(zero, enough, middle, high)
+    cure = two * high + spread(_FLOOR) if repair else zero
+    extra = where_less(zero, _levinson(r, j, zero, models), zero, cure)
+    _levinson(r, j, extra, models)
+    store(raised, 0, j, extra)
 
 
 @register_jitable

@@ -1,0 +1,50 @@
+"""MLN, disjoint and nondisjoint beside plain numpy over the column subsets, and `linprog`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import peers
+from harness import Case
+
+import ubss
+from ubss.signals.mixing import random_mixing
+
+Problem = tuple[np.ndarray, np.ndarray]
+METHODS = ("mln", "disjoint", "nondisjoint")
+
+
+def make(rng: np.random.Generator, m: int, q: int, n: int) -> Problem:
+    mixing = random_mixing(rng, m, q)
+    return mixing @ rng.laplace(size=(q, n)), mixing
+
+
+def agree(_: Problem, found: np.ndarray, other: np.ndarray) -> str:
+    gap = np.abs(found - other).max() / np.abs(other).max()
+    assert gap < 1e-6, f"by {gap:.1e} of the peak"
+    return f"within {gap:.0e}"
+
+
+def case(method: str, m: int, q: int, n: int, stft: int | None = None) -> Case:
+    rivals = {"plain numpy": lambda problem: getattr(peers, method)(*problem, stft=stft)}
+    if method == "mln" and n <= 512:
+        rivals["linprog"] = lambda problem: peers.mln_linprog(*problem)
+    return Case(
+        f"`{method}`" + (f", STFT {stft}" if stft else ""),
+        f"{m}×{q}, {n:,} samples",
+        partial(make, m=m, q=q, n=n),
+        lambda problem: ubss.separate(*problem, method=method, stft=stft).sources,
+        rivals,
+        agree,
+        3,
+    )
+
+
+def cases() -> Iterator[Case]:
+    for method in METHODS:
+        for size in (2, 3, 512), (3, 5, 5000), (3, 5, 32_000), (4, 8, 5000), (2, 3, 960_000):
+            yield case(method, *size)
+        # Plain numpy holds every subset's solution at every sample: 8 MB a sample for MLN here.
+        yield case(method, 8, 20, 32_000 if method == "disjoint" else 32)
+        yield case(method, 3, 5, 32_000, stft=512)
+        yield case(method, 2, 3, 960_000, stft=1024)
