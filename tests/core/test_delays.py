@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.signal import fftconvolve
 
 import ubss
-from ubss.core.delays import find_lags, has_delays
+from ubss.core.delays import has_delays
+from ubss.core.lags import find_lags
 from ubss.core.screening import screen
 from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import LUENGO_12, LUENGO_12_LENGTHS, add_noise, mix, random_mixing

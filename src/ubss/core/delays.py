@@ -19,7 +19,6 @@ _SIGNIFICANT = 6.5  # standard errors
 # together repeat a fine pattern by chance, so that one must be larger.
 _LARGE = 0.02, 0.035
 _MIN_SAMPLES = 1024
-_LAG_SAMPLES = 2**17
 
 
 def has_delays(x: np.ndarray) -> bool:
@@ -28,41 +27,6 @@ def has_delays(x: np.ndarray) -> bool:
         score > _SIGNIFICANT and size > large
         for (score, size), large in zip(_evidence(x), _LARGE, strict=True)
     )
-
-
-def find_lags(x: np.ndarray) -> np.ndarray:
-    """The samples (M,) by which each whole channel of x (M, N) lags the first, or zeros.
-
-    This finds files that were started at different times, which no frame is long enough to show.
-    A lag counts only if two separate parts of the recording agree on it.
-    """
-    if x.shape[1] < _MIN_SAMPLES:
-        return np.zeros(len(x), int)
-    middle = x.shape[1] // 2
-    length = min(2 ** int(np.log2(middle)), _LAG_SAMPLES)
-    lags = _peaks(x[:, middle - length : middle])
-    return lags * (lags == _peaks(x[:, middle : middle + length])) if lags.any() else lags
-
-
-def _peaks(x: np.ndarray) -> np.ndarray:
-    """The lags (M,) of whitened cross-correlations that have one clear peak, or else zeros.
-
-    An instantaneous mixture correlates alike at opposite lags, and most at none. The sizes of the
-    steps are compared, since in the samples themselves sources of opposite sign cancel.
-    """
-    length = x.shape[1]
-    x = np.abs(np.diff(x, prepend=x[:, :1]))
-    x -= x.mean(axis=1, keepdims=True)
-    x *= hann(length) / (np.abs(x).max(axis=1, keepdims=True) + 1e-300)
-    spectra = fft.rfft(x.astype(np.float32))
-    spectra /= np.abs(spectra) + np.float32(1e-4)
-    lags = np.zeros(len(x), int)
-    for m, height in enumerate(np.abs(fft.irfft(spectra[1:] * spectra[0].conj())), 1):
-        lag = int(height.argmax())
-        rival = max(height[0], height[-lag], np.roll(height, 16 - lag)[33:].max(initial=0))
-        if height[lag] > 2 * rival:
-            lags[m] = lag - length * (lag > length // 2)
-    return lags
 
 
 def _evidence(x: np.ndarray) -> Iterator[tuple[float, float]]:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ubss.core.checks import require_samples
-from ubss.core.delays import find_lags, has_delays
+from ubss.core.delays import has_delays
 from ubss.core.errors import Declined
+from ubss.core.lags import find_lags
 from ubss.core.offset import find_offset
 
 _MIN_SAMPLES = 32
