@@ -33,7 +33,7 @@ def exact_bands(model, count):
 
 def test_lattice_spectra_equal_those_of_the_polynomials(model):
     bands = exact_bands(model, 1.0)
-    np.testing.assert_allclose(model.spectra(bands), spectra(model, bands.omega), rtol=1e-10)
+    np.testing.assert_allclose(model.spectra(bands)[0], spectra(model, bands.omega), rtol=1e-10)
 
 
 def test_cost_and_hessian_equal_the_dense_formulae(model):

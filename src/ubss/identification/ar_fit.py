@@ -73,11 +73,24 @@ def longest_order(n_sources: int, wanted: int) -> int:
     return min(wanted, _MAX_SPAN, _MAX_STATES // n_sources)
 
 
-def fit(bands: Bands, start: Model, prior: Prior, tolerance: float = 0.02) -> Fit:
-    """Descend from `start`, until a step promises less than `tolerance` nats."""
+def fit(
+    bands: Bands,
+    start: Model,
+    prior: Prior,
+    tolerance: float = 0.02,
+    extra: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Fit:
+    """Descend from `start`, until a step promises less than `tolerance` nats.
+
+    `extra` is a further Gaussian prior on the lattice: its precision, and that times its centre.
+    """
     size, n_sources = start.mixing.shape
     centre, precision = _gaussian(prior, start, bands.level)
     first, last = start.lattice.size, start.lattice.size + size
+    if extra:
+        pull = precision[:first, :first] @ centre[:first] + extra[1]
+        precision[:first, :first] += extra[0]
+        centre[:first] = np.linalg.solve(precision[:first, :first], pull)
     vector = np.concatenate([start.lattice.ravel(), start.noise, start.mixing.T.ravel()])
     if prior.noise_var is not None:
         vector[first:last] = centre[first:last]

@@ -29,12 +29,12 @@ class Model(NamedTuple):
         lattice[:, : self.order + 1] = self.lattice[:, : order + 1]
         return self._replace(lattice=lattice)
 
-    def spectra(self, bands: Bands) -> np.ndarray:
-        """The sources' spectra (Q, B) at the centres of `bands`."""
+    def spectra(self, bands: Bands) -> tuple[np.ndarray, np.ndarray]:
+        """The sources' spectra (Q, B) at the bands' centres, and their slopes (Q, K+1, B)."""
         spectra = np.empty((len(self.lattice), len(bands.omega)))
         slopes = np.empty((self.lattice.size, len(bands.omega)))
         whittle.ar_spectra(self.lattice.ravel(), bands.arrays[0], self.order + 1, spectra, slopes)
-        return spectra
+        return spectra, slopes.reshape(*self.lattice.shape, -1)
 
     def ar(self) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients (Q, K), α₁ first with the sign of (2), and innovation variances (Q,)."""
@@ -68,7 +68,7 @@ def reassign_peaks(bands: Bands, model: Model) -> Model:
         weights = np.linalg.solve(mixing * free.T[:, None] @ mixing.T + noise, mixing)
         seen = np.einsum("bmq,bmq->qb", weights, data @ weights)
         free = free * np.abs(seen / np.einsum("mq,bmq->qb", mixing, weights))
-    spectra = model.spectra(bands)
+    spectra, _ = model.spectra(bands)
     far = (free > _FAR * spectra) | (spectra > _FAR * bound)
     spectra = np.where(far, np.maximum(free, spectra.min(axis=1, keepdims=True)), spectra)
     return model._replace(lattice=_levinson(bands, spectra, model.order))

@@ -17,6 +17,7 @@ from ubss.identification import ar_fit
 from ubss.identification.ar_fit import Fit, Prior
 from ubss.identification.ar_model import BANDS_PER_LAG, Model, first_guess
 from ubss.identification.bands import Bands, is_stationary, periodogram
+from ubss.identification.cepstral import polish
 
 _STARTS = 10
 _AGREEING = 4  # starts that must reach the best fit to end the search early
@@ -59,7 +60,7 @@ def second_order(x: np.ndarray, *, n_sources: int | None = None) -> Identificati
         )
     else:
         best = _search(bands, n_sources)
-    mixing = gains[:, None] * best.model.mixing
+    mixing = gains[:, None] * polish(bands, best).mixing
     mixing /= np.linalg.norm(mixing, axis=0)
     mixing *= np.sign(mixing[np.abs(mixing).argmax(axis=0), np.arange(mixing.shape[1])])
     errors = [min(degrees(v**0.5), 90.0) for v in best.column_variances()]
@@ -123,7 +124,7 @@ def _unseen_share(bands: Bands, found: Fit) -> float:
     model = found.model
     size, n_sources = model.mixing.shape
     bands = bands.merged(BANDS_PER_LAG * max(found.prior.span, 8))
-    spectra = model.spectra(bands)
+    spectra, _ = model.spectra(bands)
     mixed = model.mixing * spectra.T[:, None] @ model.mixing.T + np.diag(np.exp(model.noise))
     limit = _misfit(replace(bands, spectra=mixed), model, found.prior) + _SEEN
     blends = np.exp(rng.dirichlet(np.full(n_sources, 0.5), _PROBES) @ np.log(spectra))

@@ -13,6 +13,7 @@ from ubss.identification import ar_fit
 from ubss.identification.ar_fit import Fit, Prior
 from ubss.identification.ar_model import BANDS_PER_LAG, Model, first_guess
 from ubss.identification.bands import Bands, is_stationary, periodogram
+from ubss.identification.cepstral import polish
 from ubss.identification.single_source import refine_columns
 from ubss.recovery.ar_smoother import ar_smoother
 
@@ -41,7 +42,7 @@ def ar_ml(
 
     Diagnostics
     -----------
-    order : of the AR models.
+    order : of the AR models, as far as the data show it.
     noise_var : of each channel; zeros if the data show no noise. The median, if there are frames.
     frame : samples in each frame with models of its own; None for stationary sources.
     matrix_error_db : with `refine`, the estimated error of the given matrix.
@@ -68,11 +69,12 @@ def ar_ml(
             best = ar_fit.settle(bands, first_guess(bands, mixing, prior.span), prior)
         if clean := _noise_free(bands, best, ar_fit.ROUGH):
             best = ar_fit.shorten(bands, clean)
-        model, noise = best.model, _noise(best)
+        model = polish(bands, best)
+        noise = _noise(model, best.prior)
         if refine:
             model = _align(model, mixing / norms)
             mixing = model.mixing * norms
-        order, frame = model.order, None
+        order, frame = best.model.order, None
         _by_block(x, model, noise, sources, report)
     sources /= norms[:, None]
     diagnostics |= {"order": order, "noise_var": noise.tolist(), "frame": frame}
@@ -113,12 +115,11 @@ def _noise_free(bands: Bands, best: Fit, tolerance: float) -> Fit | None:
     return clean if clean.cost < best.cost + _AUDIBLE else None
 
 
-def _noise(best: Fit) -> np.ndarray:
-    """The channels' noise variances (M,), as given or as fitted."""
-    given = best.prior.noise_var
-    return (
-        np.exp(best.model.noise) if given is None else np.full(len(best.model.noise), given, float)
-    )
+def _noise(model: Model, prior: Prior) -> np.ndarray:
+    """The channels' noise variances (M,), as fitted or as given."""
+    if prior.noise_var is None:
+        return np.exp(model.noise)
+    return np.full(len(model.noise), float(prior.noise_var))
 
 
 def _by_block(
@@ -155,7 +156,7 @@ def _by_frame(
             bands = periodogram(x[:, piece])
             best = ar_fit.fit(bands, first_guess(bands, mixing, prior.span), prior, _FRAME_NATS)
             best = _noise_free(bands, best, _FRAME_NATS) or best
-            noises.append(_noise(best))
+            noises.append(_noise(best.model, best.prior))
             found = ar_smoother(x[:, piece], mixing, ar=best.model.ar(), noise_var=noises[-1])
             sources[:, piece] += window * found.sources
         report(piece.stop / n_samples)
