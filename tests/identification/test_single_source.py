@@ -134,3 +134,10 @@ def test_too_short(rng):
         single_source(x)
     with pytest.raises(Declined, match="ask for fewer"):
         single_source(x, n_sources=3)
+
+
+def test_a_source_that_is_never_very_pure_survives_a_long_recording():
+    for seed in range(2):
+        sources, mixing = speech(seed, 3, 6)
+        x = np.tile(mixing @ sources[:, :31_991], 40)
+        assert worst_degrees(mixing, single_source(x, n_sources=6).mixing) < 3

@@ -15,12 +15,13 @@ from ubss.core.survey import Survey
 
 _FRAMES, _BINS = 5, 3  # a patch, in frames that overlap by three quarters
 _CELL_FRAMES, _CELL_BINS = 2, 4  # overlapping patches err together, so a cell gives only its best
-_ROWS = 2048  # cells grow in time once a recording has more rows of them than this,
+_ROWS = 8192  # cells grow in time once a recording has more rows of them than this,
 _BLOCK = 128  # up to the number of frames held in memory
 _FLOOR = 2e-4  # of a channel's power counts as off every direction: rounding is no source
 _AUDIBLE = 2.0  # least power of a patch over that of the noise, which has a direction of its own
 _SKIRT, _SKIRT_BINS = 0.1, 8  # a patch this far below one this near only repeats its partial
-_LEAST, _MOST = 1e-6, 0.1  # single precision resolves no less spread; more says little
+_LEAST = 1e-6  # single precision resolves no less spread
+_MOST = 0.1, 0.6  # more says little: for few channels, and for many, where chance does less
 
 
 class Patches(NamedTuple):
@@ -46,7 +47,7 @@ def find_patches(x: np.ndarray, facts: Survey) -> Patches:
     window = hann(4 * hop)
     window /= np.linalg.norm(window)
     faint = _FLOOR * np.mean(facts.excerpt**2, axis=1) + 1e-20
-    whitening = _whitening(facts.excerpt, window, faint)
+    whitening = _whitening(facts.excerpt, window, faint + len(x) * facts.noise)
     floor = np.sum(whitening**2 @ faint)
     least = _AUDIBLE * np.sum(whitening**2 @ facts.noise) + floor
     span = int(np.clip(2 ** np.ceil(np.log2(x.shape[1] / hop / _ROWS)), _CELL_FRAMES, _BLOCK))
@@ -67,7 +68,7 @@ def _whitening(x: np.ndarray, window: np.ndarray, floor: np.ndarray) -> np.ndarr
     """A matrix (M, M) that spreads the bins of x (M, N) evenly, whatever their power.
 
     It takes two steps towards Tyler's scatter matrix, as if x held white noise of variances
-    `floor` (M,).
+    `floor` (M,), which keeps the directions that hold only noise from outweighing the rest.
     """
     bins = stft(x, window, len(window)).view(float).reshape(len(x), -1)
     whitening = np.diag(floor**-0.5)
@@ -88,9 +89,10 @@ def _purest(spectra: np.ndarray, span: int, floor: float, least: float) -> tuple
     n_channels, n_frames, n_values = spectra.shape
     rows = max(0, -((_FRAMES - 1 - n_frames) // span))
     cells = rows, (n_values // 2 - _BINS + 1) // _CELL_BINS
-    purity, directions = np.zeros(cells, np.float32), np.zeros((*cells, n_channels), np.float32)
+    impure = np.float32(1 / (1 + np.clip(_MOST[0] * (n_channels - 2), *_MOST)))
+    purity, directions = np.full(cells, impure), np.zeros((*cells, n_channels), np.float32)
     _scan(spectra, span, _FRAMES * _BINS * floor, _FRAMES * _BINS * least, purity, directions)
-    kept = purity > 1 / (1 + _MOST)
+    kept = purity > impure
     return directions[kept], 1 / np.minimum(purity[kept], 1) - 1 + _LEAST, np.nonzero(kept)[1]
 
 
@@ -103,7 +105,7 @@ def _scan(
     purity: np.ndarray,
     directions: np.ndarray,
 ) -> None:
-    """Fill each cell's best `purity`, ‖C‖ / trace C, and the main direction of that covariance."""
+    """Raise each cell's `purity` to its best ‖C‖ / trace C, and keep that C's main direction."""
     n_channels, n_frames, n_values = spectra.shape
     n_patches = purity.shape[1] * _CELL_BINS
     covariance = np.empty((n_channels, n_channels, n_patches), np.float32)  # its lower triangle
@@ -141,7 +143,7 @@ def _scan(
             best = band * _CELL_BINS
             for f in range(best + 1, best + _CELL_BINS):
                 best = f if square[f] > square[best] else best
-            if square[best] > max(purity[row, band], 1 / (1 + _MOST)):
+            if square[best] > purity[row, band]:
                 purity[row, band] = square[best]
                 _main_direction(covariance, best, spare, directions[row, band])
 

@@ -12,15 +12,14 @@ import numpy as np
 from ubss.core.jit import kernel
 from ubss.identification.patches import Patches
 
-_SEEDS = 48  # climbs, and one more for every 256 patches, up to
-_MAX_SEEDS = 256
+_SEEDS, _MAX_SEEDS = 32, 128  # climbs of each kind, with one more for every 512 patches
 _STEPS, _PULL = 5, 0.4  # of a climb, and the share of its spread within which a patch pulls
 _SAME = 1e-5  # squared angle within which two climbs end on one peak
 _WIDTH = 0.3  # a patch supports the directions within this share of its spread
 _FAVOUR = 0.4  # and counts as its spread to minus this power
 _BAND = 0.1  # correlation between the patches of one band, such as those of a held note
 _PATH = np.array([0.0, 0.3, 0.5, 0.7])[:, None]  # a peak, and where its valley is sought
-_FEW = 5000  # more patches than this give chance more room, and the evidence is discounted
+_FEW, _MAX_DISCOUNT = 5000, 2.5  # more patches than this give chance more room, and count for less
 _NEGLIGIBLE = 1.0  # evidence
 
 
@@ -44,22 +43,33 @@ def find_peaks(patches: Patches, at_least: int) -> Peaks:
     directions, spreads, _, basis = patches
     if not len(spreads):
         return Peaks(basis[:, :0], np.empty(0), np.empty(0))
-    n_seeds = min(_SEEDS + len(spreads) // 256, _MAX_SEEDS) + 2 * at_least
-    peaks = np.empty((n_seeds, len(directions)), np.float32)
-    peaks = peaks[: _climb(directions, spreads, peaks)].astype(float)
-    peaks /= np.linalg.norm(peaks, axis=1, keepdims=True)
-    peaks = peaks[~np.tril((peaks @ peaks.T) ** 2 > 1 - _SAME, -1).any(axis=1)]
     weights = spreads**-_FAVOUR
     weights /= weights.mean()
-    peaks, evidence = _rank(peaks, patches, weights, at_least)
+    peaks, evidence = _rank(_candidates(directions, spreads, at_least), patches, weights, at_least)
     supported = np.logical_or.accumulate(1 - (peaks @ directions) ** 2 < _WIDTH * spreads) @ weights
     columns = basis @ peaks.T
     largest = columns[np.abs(columns).argmax(axis=0), np.arange(len(peaks))]
     return Peaks(
         columns / np.copysign(np.linalg.norm(columns, axis=0), largest),
-        evidence / np.cbrt(max(1, len(spreads) / _FEW)),
+        evidence / np.clip(np.cbrt(len(spreads) / _FEW), 1, _MAX_DISCOUNT),
         np.diff(supported, prepend=0) / supported.max(initial=1e-9),
     )
+
+
+def _candidates(directions: np.ndarray, spreads: np.ndarray, at_least: int) -> np.ndarray:
+    """Distinct peaks (K, M), climbed from the purest patches and then from patches of any spread.
+
+    The first find a source that sounds briefly, the second one that is never very pure.
+    """
+    count = min(_SEEDS + len(spreads) // 512, _MAX_SEEDS) + at_least
+    purest = np.arange(len(spreads))
+    explained, found = np.zeros(len(spreads), bool), []
+    for seeds in purest, np.random.default_rng(0).permutation(purest):
+        peaks = np.empty((count, len(directions)), np.float32)
+        found.append(peaks[: _climb(directions, spreads, seeds, explained, peaks)])
+    unit = np.vstack(found, dtype=float)
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    return unit[~np.tril((unit @ unit.T) ** 2 > 1 - _SAME, -1).any(axis=1)]
 
 
 def _rank(
@@ -106,13 +116,18 @@ def _rank(
 
 
 @kernel
-def _climb(directions: np.ndarray, spreads: np.ndarray, peaks: np.ndarray) -> int:
-    """Fill `peaks` (K, M) by mean shift from the purest patches that no peak explains; count."""
+def _climb(
+    directions: np.ndarray,
+    spreads: np.ndarray,
+    seeds: np.ndarray,
+    explained: np.ndarray,
+    peaks: np.ndarray,
+) -> int:
+    """Fill `peaks` (K, M) by mean shift from the `seeds` that no peak has `explained`; count."""
     n_channels, n_patches = directions.shape
-    explained = np.zeros(n_patches, np.bool_)
     cosines = np.empty(n_patches, np.float32)
     count = 0
-    for seed in range(n_patches):
+    for seed in seeds:
         if explained[seed] or count == len(peaks):
             continue
         peak = peaks[count]

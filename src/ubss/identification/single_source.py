@@ -9,12 +9,12 @@ from ubss.core.survey import Survey, root_hann, survey
 from ubss.identification.patches import find_patches
 from ubss.identification.peaks import Peaks, find_peaks
 
-# Evidence is a log-likelihood ratio. Chance peaks in speech seldom pass the first of these, and
-# those of instruments that share partials seldom the last.
+# Levels of evidence. Chance peaks in speech seldom pass the first, and those of instruments that
+# share partials seldom the last.
 _DOUBTFUL, _SOURCE, _CERTAIN = 4.0, 5.0, 15.0
 _GAP, _WIDE_GAP = 2.0, 3.0  # the weakest source's evidence over that of the next peak
 _SLIGHT = 0.1  # a peak with less than this part of an equal share of the patches must be certain
-_OVER_CROWD = 1.5, 6.0  # an uncertain peak's evidence over that of all later ones; if it is slight
+_OVER_CROWD = 6.0, 1.5  # an uncertain peak's evidence over that of all later ones: slight, or not
 _GAUSSIAN = (1.75, 2.2)  # a bin's mean squared power over its squared mean; 1 for a steady tone
 _LEFT_OVER = 0.01  # share of the power that may lie outside the columns' span, beyond the noise
 _HINT = 2.5  # evidence that suffices where a given column says that there is a source
@@ -78,9 +78,7 @@ def _count(peaks: Peaks) -> int:
     following = np.append(evidence, 0)[1:]
     crowd = evidence.sum() - evidence.cumsum()
     slight = shares * np.arange(1, len(shares) + 1) < _SLIGHT
-    alone = evidence >= np.maximum(
-        _DOUBTFUL, np.where(slight, _OVER_CROWD[1], _OVER_CROWD[0]) * crowd
-    )
+    alone = evidence >= np.maximum(_DOUBTFUL, np.where(slight, *_OVER_CROWD) * crowd)
     gaps = np.flatnonzero(alone | (evidence >= np.maximum(_CERTAIN, _GAP * following)))
     if not len(gaps):
         raise CountUnsettled(
