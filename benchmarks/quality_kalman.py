@@ -90,7 +90,7 @@ def health(x: np.ndarray, found: Separation) -> tuple[float, float, float]:
 def health_row(name: str, runs: list[tuple[float, float, float]]) -> str:
     radius, variance, energy = np.transpose(runs)
     diverged = np.count_nonzero(~((radius < 1) & (variance > 0) & (energy <= 10)))
-    worst = f"{radius.max():.7g}", f"{variance.min():.2g}", f"{energy.max():.3g}"
+    worst = f"{1 - radius.max():.2g}", f"{variance.min():.2g}", f"{energy.max():.3g}"
     return row([name, f"{len(runs):,}", str(diverged), *worst])
 
 
@@ -109,8 +109,8 @@ def main() -> None:
     print(header("Margin of AR-Kalman in dB", *MEASURES, "Paper"))
     print(*synthetic_margins(scenes(SYNTHETIC)), *speech_margins(scenes(speech)), sep="\n")
 
-    print()
-    print(header("Sweep", "Runs", "Diverged", "Largest pole", "Least variance", "Largest energy"))
+    print("\nThe worst run of each sweep:\n")
+    print(header("Sweep", "Runs", "Diverged", "1 − pole radius", "Variance", "Energy ratio"))
     sweeps = dict.fromkeys(["order", "size", "snr", "mixing_error"], SYNTHETIC)
     sweeps |= dict.fromkeys(["speech_order", "speech_snr", "speech_mixing_error"], speech)
     for name, signals in sweeps.items():

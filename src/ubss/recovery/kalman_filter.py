@@ -17,7 +17,7 @@ _LANES = 8
 load, store, spread, zeros = accessors(_LANES)
 
 _SETTLED = 1e-9  # the gain is frozen once it moves by less, relative to its norm, between checks
-_FADED = 1e-12  # a state is dropped below this, relative to the frame's amplitude
+_FADED = 1e-24  # a state is negligible below this, relative to the frame's power
 _CHECK = 8  # steps between checks, plus K: a gain can stand still for K steps and then move on
 _SPAN = 64  # steps between checks once the gain is frozen
 
@@ -115,12 +115,8 @@ def filter_frames(
                     for i in range(rows):
                         for j in range(columns):
                             tables[f, i, j] = table[i, j, lane]
-            elif now >= end[lane]:
-                energy = 0.0
-                for i in range(rows):
-                    energy += table[i, _STATE, lane] * table[i, _STATE, lane]
-                if not energy > _FADED * _FADED * power[f]:
-                    now = length
+            elif _fade(table, lane, power[f]) and now >= end[lane]:
+                now = length
             time[lane] = now
 
 
@@ -272,6 +268,17 @@ def _predict(table: np.ndarray, estimate: np.ndarray, t: int) -> None:
 @register_jitable
 def _three(array: np.ndarray, i: int, j: int) -> tuple[Lanes, Lanes, Lanes]:
     return load(array, i, j), load(array, i, j + 1), load(array, i, j + 2)
+
+
+@register_jitable
+def _fade(table: np.ndarray, lane: int, power: float) -> bool:
+    """Clear a negligible state, which silence would take to slow subnormals. Says if it did."""
+    for i in range(len(table)):
+        if table[i, _STATE, lane] * table[i, _STATE, lane] > _FADED * power:
+            return False
+    for i in range(len(table)):
+        table[i, _STATE, lane] = 0.0
+    return True
 
 
 @register_jitable

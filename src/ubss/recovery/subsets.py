@@ -54,9 +54,8 @@ def recover(
     x: np.ndarray, n_sources: int, candidates: Candidates, length: int | None
 ) -> np.ndarray:
     """Sources (Q, N), chosen per sample of x (M, N), or per bin of an STFT of window `length`."""
-    x = read_only(x)
     if length is not None:
-        return map_bins(x, n_sources, length, partial(_solve, candidates))
+        return map_bins(read_only(x), n_sources, length, partial(_solve, candidates))
     sources = np.empty((n_sources, x.shape[1]))
     _solve(candidates, x, sources)
     return sources
