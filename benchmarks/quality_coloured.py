@@ -1,4 +1,4 @@
-"""`ar_ml` and `second_order` on the synthetic sources of Liu et al., as Markdown."""
+"""`ar_ml` and `second_order` beside the methods of Liu et al., as Markdown."""
 
 import argparse
 from collections import Counter
@@ -12,12 +12,13 @@ import ubss
 from ubss.core.errors import CountUnsettled
 from ubss.experiment.data import Scene
 from ubss.experiment.schema import Signals
+from ubss.identification.second_order import second_order
 from ubss.recovery.ar_smoother import ar_smoother
 
 SYNTHETIC = Signals(kind="ar", n_sensors=3, n_sources=5, n_samples=5000)
 SIZES = [(2, 3), (3, 4), (3, 5), (3, 6), (4, 5), (4, 6), (4, 7), (4, 8)]
 PAPER = ("ar_kalman", "mln", "disjoint", "nondisjoint")
-Draw = Callable[[int, int], list[Scene]]
+Draw = Callable[..., list[Scene]]
 
 
 def sdr(scene: Scene, found: ubss.Separation, permute: bool = False) -> float:
@@ -70,7 +71,7 @@ def counts(draw: Draw) -> None:
         tally = Counter[bool | None]()
         for scene in draw(*size):
             try:
-                tally[ubss.identify(scene.clean, method="second_order").n_sources == size[1]] += 1
+                tally[second_order(scene.clean).n_sources == size[1]] += 1
             except CountUnsettled:
                 tally[None] += 1
         print(
@@ -78,16 +79,33 @@ def counts(draw: Draw) -> None:
         )
 
 
+def speech(draw: Draw) -> None:
+    scores = []
+    for scene in draw(3, 5, kind="speech", n_samples=32_000):
+        x, mixing, rough = scene.clean, scene.mixing, scene.observe(None, -20).mixing
+        results = (
+            ubss.separate(x, mixing, method="ar_kalman", frame=512),
+            ubss.separate(x, mixing, method="ar_ml"),
+            ubss.separate(x, rough, method="ar_ml", refine=True),
+        )
+        scores.append([sdr(scene, found) for found in results])
+    print(header("Speech, 3×5", "AR-Kalman", "`ar_ml`", "`ar_ml`, Â at −20 dB, refined"))
+    print(row(["SDR", *(f"{mean:.1f}" for mean in np.mean(scores, axis=0))]))
+
+
 def main() -> None:
-    tables = {table.__name__: table for table in (headline, sweeps, counts)}
+    tables = {table.__name__: table for table in (headline, sweeps, counts, speech)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", help="speech; the shipped clips by default")
     parser.add_argument("--only", choices=tables)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
-    def draw(n_sensors: int, n_sources: int) -> list[Scene]:
-        signals = replace(SYNTHETIC, n_sensors=n_sensors, n_sources=n_sources)
+    def draw(n_sensors: int, n_sources: int, **others: object) -> list[Scene]:
+        signals = replace(
+            SYNTHETIC, n_sensors=n_sensors, n_sources=n_sources, path=args.folder, **others
+        )
         return [Scene(signals, args.seed, trial) for trial in range(args.trials)]
 
     for name in [args.only] if args.only else tables:

@@ -125,6 +125,13 @@ def test_follows_speech_frame_by_frame(rng):
     assert sdr(sources, found.sources) > sdr(sources, ar_kalman(x, mixing, frame=512).sources)
 
 
+def test_survives_a_fade_into_underflow():
+    x, mixing, *_ = scene(5)
+    x *= 0.8 ** np.maximum(np.arange(5000) - 1500, 0)
+    found = ar_ml(x, mixing, noise_var=0).sources
+    np.testing.assert_allclose(mixing @ found, x, atol=1e-8)
+
+
 def test_long_input_goes_in_blocks_that_leave_no_seam(monkeypatch):
     x, mixing, *_ = scene(4, n_samples=600_000)
     shares = []

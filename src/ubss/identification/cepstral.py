@@ -38,6 +38,7 @@ def _linearised(bands: Bands, model: Model) -> tuple[np.ndarray, np.ndarray]:
     n_sources, size = len(model.lattice), model.lattice.size
     k = np.arange(1, min(_TERMS, len(bands.omega) // 2) + 1)
     cosines = np.cos(np.outer(bands.omega, k)) / len(bands.omega)
+    cosines -= cosines.mean(axis=0)  # so that no term depends on the level
     spectra, slopes = model.spectra(bands)
     cepstra, jacobians = np.log(spectra) @ cosines, slopes / spectra[:, None] @ cosines
     # Variances (radii, terms) across the sources' mean, and along it

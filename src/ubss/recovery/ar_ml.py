@@ -20,6 +20,7 @@ from ubss.recovery.ar_smoother import ar_smoother
 _BLOCK, _MARGIN = 1 << 16, 1 << 12  # samples smoothed at once, and seen on either side of them
 _FRAME, _FRAME_ORDER = 512, 16  # for sources whose spectra change
 _FRAME_NATS = 0.3  # tolerance of a frame's fit
+_SILENCE = 1e-30  # a frame with this share of the recording's range is left at zero
 _AUDIBLE = 2.0  # nats by which noise must improve the fit
 _MATRIX_ERRORS = 0.03, 0.1, 0.3  # relative errors of a rough matrix from which descents start
 
@@ -148,11 +149,11 @@ def _by_frame(
     """Fill in `sources` with new models in each frame, and return the median noise (M,)."""
     n_samples = x.shape[1]
     window, weight = hann(2 * _FRAME)[1::2], np.zeros(n_samples)
-    noises = []
+    noises, silence = [], _SILENCE * np.ptp(x, axis=1).max()
     for start in [*range(0, n_samples - _FRAME, _FRAME // 2), n_samples - _FRAME]:
         piece = slice(start, start + _FRAME)
         weight[piece] += window
-        if np.ptp(x[:, piece], axis=1).any():
+        if np.ptp(x[:, piece], axis=1).max() > silence:
             bands = periodogram(x[:, piece])
             best = ar_fit.fit(bands, first_guess(bands, mixing, prior.span), prior, _FRAME_NATS)
             best = _noise_free(bands, best, _FRAME_NATS) or best

@@ -44,7 +44,7 @@ def ar_smoother(
     # so that the system stays well conditioned as the noise vanishes.
     scales = np.sqrt(variances)
     left, gains, right = np.linalg.svd(weights[:, None] * mixing * scales)
-    rank = np.count_nonzero(gains > 1e-14 * gains[0])
+    rank = int(np.count_nonzero(gains > 1e-14 * gains[0]))
     sensors, gains = left.T[:rank] * weights, gains[:rank]
     if noise.any():
         unseen = (0, len(right) - rank)
