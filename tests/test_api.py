@@ -46,6 +46,8 @@ def test_every_method_takes_read_only_strided_input(rng, method):
 @pytest.mark.parametrize("method", KINDS)
 def test_auto_reports_its_choice_and_an_offset_does_no_harm(rng, method):
     sources = KINDS[method](rng, 3)
+    if method == "ar_ml":  # a source's own mean cannot be told from an offset
+        sources -= sources.mean(axis=1, keepdims=True)
     x = A @ sources
     plain = ubss.separate(x, A)
     assert plain.method == method
@@ -149,6 +151,15 @@ def test_too_large_a_result_is_refused(monkeypatch):
 def test_a_matrix_may_explain_a_dead_or_copied_channel():
     mixing = np.vstack([A, A[0], np.zeros(3)])
     assert ubss.separate(mixing @ S, mixing, method="pseudo_inverse").sources.shape == S.shape
+
+
+def test_under_a_given_matrix_one_source_may_sound_alone():
+    sources = S * [[1], [0], [0]]
+    np.testing.assert_allclose(
+        ubss.separate(A @ sources, A, method="mln").sources, sources, 0, 1e-9
+    )
+    with pytest.raises(ValueError, match="copy of channel 1"):
+        ubss.separate(X[[0, 0]], A)
 
 
 def test_convolutive_speech_is_declined(rng):

@@ -168,8 +168,8 @@ def _check_sources(n_sources: object) -> None:
 
 
 def _check_name(table: dict[str, str], method: str) -> None:
-    if method != "auto":
-        load(table, method)
+    if method != "auto" and method not in table:
+        load(table, method)  # raises, and lists the names
 
 
 def _load(table: dict[str, str], method: str, options: dict[str, Any]) -> Callable[..., Any]:

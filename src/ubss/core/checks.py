@@ -63,7 +63,7 @@ def require_samples(x: np.ndarray, least: int, purpose: str) -> None:
 
 def real_matrix(values: ArrayLike, name: str, axes: str) -> np.ndarray:
     """Return `values` as a two-dimensional array of real numbers; a vector becomes one row."""
-    array = np.atleast_2d(values)
+    array = np.array(values, copy=None, ndmin=2)
     if array.dtype.kind not in "iuf":
         raise ValueError(f"The {name} must hold real numbers, got values of type {array.dtype}.")
     if array.ndim != 2 or array.size == 0:
@@ -94,14 +94,19 @@ def check_mixture(values: ArrayLike) -> np.ndarray:
         )
     check_size(n_channels, n_samples)
     x = np.ascontiguousarray(x, dtype=np.float64)
-    peak = max(x.max(), -x.min())
-    if peak and not 1 / _MAX_LEVEL <= peak <= _MAX_LEVEL:
-        check_finite(x, "mixture", "channel", "sample")
-        raise ValueError(
-            f"The mixture peaks at {peak:g}; scale it to between {1 / _MAX_LEVEL:g} and "
-            f"{_MAX_LEVEL:g}."
-        )
+    if not _MAX_LEVEL**-2 < np.vdot(x, x) / x.size < _MAX_LEVEL**2:
+        _check_level(x, "mixture", "channel", "sample")
     return x
+
+
+def _check_level(array: np.ndarray, name: str, *axes: str) -> None:
+    """Name what is wrong with an array whose energy is out of range, unless it is all zero."""
+    check_finite(array, name, *axes)
+    if array.any():
+        raise ValueError(
+            f"The {name} peaks at {np.abs(array).max():g}; scale it to well between "
+            f"{1 / _MAX_LEVEL:g} and {_MAX_LEVEL:g}."
+        )
 
 
 def check_mixing(
@@ -122,16 +127,18 @@ def check_mixing(
     if n_columns > MAX_SOURCES:
         raise ValueError(f"The mixing matrix has {n_columns} columns; the limit is {MAX_SOURCES}.")
     mixing = np.array(mixing, dtype=np.float64, order="C")
-    check_finite(mixing, "mixing matrix")
+    if not _MAX_LEVEL**-2 < np.vdot(mixing, mixing) < _MAX_LEVEL**2:
+        _check_level(mixing, "mixing matrix")
     if lengths is None:
         taps, responses = (1,) * n_columns, mixing.T
     else:
         taps = tuple(check_count("Each of lengths", n, 1, MAX_SOURCES) for n in np.ravel(lengths))
         responses = _responses(mixing, taps)
     kind = "column" if len(taps) == n_columns else "source"
-    if not (heard := responses.any(axis=1)).all():
-        raise ValueError(f"In the mixing matrix, {kind} {heard.argmin() + 1} is zero; remove it.")
-    if pair := _parallel_rows(responses):
+    gram = _gram(responses)
+    if zero := _zero_rows(gram):
+        raise ValueError(f"In the mixing matrix, {kind} {zero[0] + 1} is zero; remove it.")
+    if pair := _parallel_rows(gram):
         raise ValueError(
             f"In the mixing matrix, {kind}s {pair[0] + 1} and {pair[1] + 1} are parallel, "
             "so the sources cannot be told apart; remove one."
@@ -161,31 +168,39 @@ def check_channels(x: np.ndarray, mixing: np.ndarray | None) -> None:
 
 
 def _channel_fault(x: np.ndarray, mixing: np.ndarray | None) -> str | None:
-    x = x - x[:, :1]
-    live = x.any(axis=1)
-    if not live.any():
+    gram = _gram(x - x[:, :1])
+    if len(constant := _zero_rows(gram)) == len(x):
         return "The recording is silent: every channel is constant."
-    if not live.all():
-        for m in np.flatnonzero(~live):
-            if mixing is None or mixing[m].any():
-                return f"Channel {m + 1} is constant, so it carries no signal; remove it."
-        return None
+    for m in constant:
+        if mixing is None or mixing[m].any():
+            return f"Channel {m + 1} is constant, so it carries no signal; remove it."
     # Rounding to 16 bits blurs a scaled copy. With more channels, near copies do no harm.
-    pair = _parallel_rows(x, 1e-6 if mixing is None and len(x) == 2 else _PARALLEL)
-    if pair and (mixing is None or not _parallel_rows(mixing[pair, :])):
+    if not (pair := _parallel_rows(gram, 1e-6 if mixing is None and len(x) == 2 else _PARALLEL)):
+        return None
+    i, j = pair
+    # Under a given matrix, a scaled copy may be one source sounding alone.
+    if mixing is None or (gram[i][i] == gram[j][j] and not _parallel_rows(_gram(mixing[pair, :]))):
         return (
-            f"Channel {pair[1] + 1} is a copy of channel {pair[0] + 1}; "
+            f"Channel {j + 1} is a copy of channel {i + 1}; "
             "separation needs channels that mix the sources differently."
         )
     return None
 
 
-def _parallel_rows(rows: np.ndarray, tolerance: float = _PARALLEL) -> tuple[int, int] | None:
-    """The first two rows that differ by a factor alone, if there are any."""
-    gram = rows @ rows.T
-    norms = np.sqrt(gram.diagonal())
-    parallel = np.abs(gram) >= (1 - tolerance) * norms[:, None] * norms
-    if np.count_nonzero(parallel) == len(rows):
-        return None
-    i, j = np.argwhere(np.triu(parallel, 1))[0]
-    return int(i), int(j)
+def _gram(rows: np.ndarray) -> list[list[float]]:
+    """The rows' inner products, as lists: on so few numbers, Python is faster than numpy."""
+    return rows.dot(rows.T).tolist()
+
+
+def _zero_rows(gram: list[list[float]]) -> list[int]:
+    return [i for i, row in enumerate(gram) if not row[i]]
+
+
+def _parallel_rows(gram: list[list[float]], tolerance: float = _PARALLEL) -> tuple[int, int] | None:
+    """The first two rows that are not zero and differ by a factor alone, if there are any."""
+    least = (1 - tolerance) ** 2
+    for j, row in enumerate(gram):
+        for i in range(j):
+            if row[i] * row[i] > least * row[j] * gram[i][i]:
+                return i, j
+    return None

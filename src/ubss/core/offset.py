@@ -4,11 +4,14 @@ import numpy as np
 
 _BLOCKS = 12
 _SIGNIFICANT = 7.0  # Student's t with 11 degrees of freedom passes this once in 40,000
+_HARMLESS = 1e-3  # of the signal's deviation; rounding to whole numbers leaves such offsets
 _MAX_SAMPLES = 2**16
 
 
 def find_offset(x: np.ndarray) -> np.ndarray:
     """The offsets (M,) of x (M, N), or zeros where its sources alone could explain them.
+
+    Offsets too small to matter are zero too.
 
     The estimate is the mean or the median, whichever varies less between blocks. The mean of
     sparse sources strays by far more than weak noise does, while their median is the level of
@@ -22,7 +25,8 @@ def find_offset(x: np.ndarray) -> np.ndarray:
     powers, axes = np.linalg.eigh(np.cov(thin))
     levels = axes.T @ (medians if robust else means)
     error = levels.std(axis=1, ddof=1) / np.sqrt(_BLOCKS) + 1e-12 * np.sqrt(powers[-1])
-    if (np.abs(levels.mean(axis=1)) <= _SIGNIFICANT * error).all():
+    harmless = _HARMLESS * np.sqrt(np.abs(powers))
+    if (np.abs(levels.mean(axis=1)) <= np.maximum(_SIGNIFICANT * error, harmless)).all():
         return np.zeros(m)
     return np.median(thin, axis=1) if robust else x.mean(axis=1)
 
