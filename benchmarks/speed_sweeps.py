@@ -17,7 +17,8 @@ UBSS = [sys.executable, "-m", "ubss"]
 SCRIPT = Path(__file__).with_name("public_sweep.py")
 # The data, methods and scores of `sweep=snr`, with no config, runner, store or figure
 BARE = """
-import sys, ubss
+import gc, sys, ubss
+gc.set_threshold(100_000)
 from ubss.experiment.data import Scene
 from ubss.experiment.schema import Signals
 from ubss.metrics.bss import Scorer
@@ -28,7 +29,8 @@ for trial in range(int(sys.argv[1])):
         x, mixing, noise = vars(scene.observe(snr, None)).values()
         for method, options in [("ar_kalman", {}), ("ar_kalman", {"ar": scene.ar}),
                                 ("mln", {}), ("disjoint", {}), ("nondisjoint", {})]:
-            scorer.score(ubss.separate(x, mixing, method=method, noise_var=noise, **options).sources)
+            found = ubss.separate(x, mixing, method=method, noise_var=noise, **options)
+            scorer.score(found.sources)
 """
 # A method that reports its worker's peak memory, in MB
 GAUGE = """

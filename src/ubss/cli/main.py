@@ -5,6 +5,8 @@ only inside `run`, so that help appears at once.
 """
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -41,6 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Set before numpy loads: scores must not depend on how BLAS splits its sums.
         os.environ.update({f"{library}_NUM_THREADS": "1" for library in _THREAD_VARIABLES})
     log_to_stderr()
+    # Imports and compiles make many lasting objects, which the collector would keep scanning.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         if name == "run":  # Hydra parses its own arguments
             return import_module("ubss.cli.run").run(words[1:])

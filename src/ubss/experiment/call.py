@@ -102,6 +102,6 @@ def _array(value: Any, what: str, shape: tuple[int | None, int | None]) -> np.nd
         got = f"shape {array.shape} of {array.dtype}" if array.ndim else type(value).__name__
         wanted = ", ".join(str(n or "Q") for n in shape)
         raise WrongShape(f"returned {got}; expected {what} as a real array of shape ({wanted})")
-    if not np.isfinite(array).all():
+    if not np.isfinite(np.vdot(array, array)):
         raise FloatingPointError("returned NaN or infinity")
     return array

@@ -62,7 +62,10 @@ def _files(root: Path, top: str, rest: list[str]) -> Iterator[tuple[Path, list[s
 
 @cache
 def _parsed(path: Path) -> list[ast.Import | ast.ImportFrom]:
-    nodes = ast.walk(ast.parse(path.read_bytes()))
+    """A file's import statements, at any depth. Expressions hold none, and are not entered."""
+    nodes: list[ast.AST] = [ast.parse(path.read_bytes())]
+    for node in nodes:
+        nodes += [each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr)]
     return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
 
 

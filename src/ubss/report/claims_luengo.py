@@ -17,18 +17,22 @@ def _fig2(run: Run) -> Iterator[Claim]:
     high = [snr for snr in run.sweep["points"] if snr > 25]
     almost_one = Range("“almost one”: ≥ 0.95", low=0.95)
     for method in ("mdl", "mdl_tuned"):
-        label = run.labels[method]
+        label, tuned = run.labels[method], method == "mdl_tuned"
         for matrix, number in _MATRICES.items():
             least = min(
                 estimate(run.values("detection", method, matrix=matrix, snr=snr), "detection")
                 for snr in high
             )
             yield Claim(
-                f"{label}: least P(right count) above 25 dB on {number}", almost_one, least, 2
+                f"{label}: least P(right count) above 25 dB on {number}",
+                almost_one,
+                least,
+                2,
+                tuned,
             )
         first, second = (run.values("detection", method, matrix=m).mean(axis=1) for m in _MATRICES)
         quantity = f"{label}: P(right count) on (11) minus that on (12), over all SNRs"
-        yield Claim(quantity, at_least(0), estimate(first - second), 2)
+        yield Claim(quantity, at_least(0), estimate(first - second), 2, tuned)
 
 
 def _fig3(run: Run) -> Iterator[Claim]:

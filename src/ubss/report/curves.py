@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ubss.report.run import SHARES, TITLES, Run
+from ubss.report.run import SHARES, SOURCE_MEASURES, TITLES, Run
 from ubss.report.statistics import summarise
 from ubss.report.style import COLUMN, PAGE, styles
 
@@ -19,11 +19,12 @@ _NAMES = {
     "size": "Sensors × sources",
     "mixing_error": "Error of the given matrix (dB)",
     "sparsity": "Share of zeros p",
-    "n_samples": "N",
+    "n_samples": "Samples N",
     "luengo_11": "(11)",
     "luengo_12": "(12)",
 }
 _MOST_TICKS = 10
+_OFF_SCALE = 100  # dB; a linear method has no artifacts without noise, and would flatten the rest
 
 
 def draw_curves(run: Run) -> tuple[Figure, pd.DataFrame]:
@@ -36,7 +37,7 @@ def draw_curves(run: Run) -> tuple[Figure, pd.DataFrame]:
     rows = -(-len(panels) // columns)
     wide = columns > 2 or len(run.labels) > 5
     legend_columns = 4 if wide else 2
-    height = rows * (2.0 if wide or columns == 1 else 1.55)
+    height = rows * (2.0 if wide or rows == 1 else 1.55)
     legend_height = 0.14 * -(-len(run.labels) // legend_columns)
     figure = Figure((PAGE if wide else COLUMN, height + legend_height + 0.15), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, sharey=len(run.sweep["measures"]) == 1)
@@ -44,6 +45,7 @@ def draw_curves(run: Run) -> tuple[Figure, pd.DataFrame]:
     for index, (ax, (*values, measure)) in enumerate(zip(grid.flat, panels, strict=False)):
         where = dict(zip(by, values, strict=True))
         shown = summary[(summary[[*by, "measure"]] == [*values, measure]).all(axis=1)]
+        shown = _on_scale(ax, shown, run.labels) if measure in SOURCE_MEASURES else shown
         _draw_panel(ax, shown, axis, looks, crowded=not wide and columns > 1)
         if len(run.sweep["measures"]) > 1 or index % columns == 0:
             ax.set_ylabel(TITLES[measure])
@@ -63,9 +65,21 @@ def draw_curves(run: Run) -> tuple[Figure, pd.DataFrame]:
         ncols=legend_columns,
         handlelength=3,
         labelspacing=0.25,
-        borderpad=0,
+        borderpad=0.2,
     )
     return figure, summary
+
+
+def _on_scale(ax: Axes, summary: pd.DataFrame, labels: dict[str, str]) -> pd.DataFrame:
+    """`summary` without its all but perfect scores, which a line of text then names."""
+    off = summary["mean"].abs() > _OFF_SCALE
+    if not off.any() or off.sum() == summary["mean"].count():
+        return summary
+    names = ", ".join(labels[method] for method in summary["method"][off].unique())
+    text = f"Past {_OFF_SCALE} dB: {names}"
+    ax.text(0.02, 0.98, text, va="top", fontsize=6.5, transform=ax.transAxes, in_layout=False)
+    ax.set_ymargin(0.12)
+    return summary.assign(**{name: summary[name].mask(off) for name in ("mean", "low", "high")})
 
 
 def _draw_panel(
@@ -102,4 +116,6 @@ def _draw_panel(
 
 
 def _name(value: object) -> str:
-    return {"n_samples": "N ="}.get(str(value), _NAMES.get(str(value), str(value)))
+    return {"n_samples": "N =", "matrix": "Matrix"}.get(
+        str(value), _NAMES.get(str(value), str(value))
+    )

@@ -25,7 +25,8 @@ def write_figure(run: Run, folder: Path) -> Path:
     with matplotlib.rc_context(RC):
         figure, numbers = _FIGURES[kind](run)
         width = int(_CHARACTERS_PER_INCH * figure.get_figwidth())
-        lines = textwrap.wrap(_note(run, kind), width)
+        parts = _note(run, kind).replace(" Speech: ", "\nSpeech: ").splitlines()
+        lines = [line for part in parts for line in textwrap.wrap(part, width)]
         figure.set_figheight(figure.get_figheight() + 0.11 * len(lines))
         colour = "firebrick" if run.cells["missing"].any() else "0.25"
         figure.supxlabel("\n".join(lines), fontsize=6.5, color=colour)

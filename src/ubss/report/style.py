@@ -80,6 +80,10 @@ def styles(methods: Iterable[str]) -> dict[str, dict[str, Any]]:
             "linestyle": dashes,
             "marker": marker,
             "markerfacecolor": colour if filled else "white",
-            "markersize": {"*": 5.5, "P": 4.2, "X": 4.2, "+": 4.5}.get(marker, 3.2),
+            "markersize": {"*": 5.5, "P": 4.2, "X": 4.2, "+": 4.5}.get(marker, 3.0)
+            * (1 if filled else 1.25),
+            "zorder": 2.2
+            if filled
+            else 2.1,  # where curves coincide, the open marker rings the other
         } | ({"markersize": 7, "markeredgewidth": 1} if marker.isdigit() else {})
     return chosen

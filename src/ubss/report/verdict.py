@@ -10,7 +10,8 @@ from ubss.report.tables import signed
 RULE = (
     "Each claim is a range: “at least v” has no upper end, and a plain or approximate value v "
     "stands for v ± 1 dB. A claim is **reproduced** if our mean lies in its range, **consistent** "
-    "if only our 95% interval reaches it, and **not reproduced** otherwise."
+    "if only our 95% interval reaches it, and **not reproduced** otherwise. A reading that was "
+    "fitted to the paper's result is no evidence for it, and is at best **met only by tuning**."
 )
 
 
@@ -45,6 +46,7 @@ class Claim:
     paper: Range
     ours: Estimate
     digits: int = 1
+    tuned: bool = False  # measured with a reading that was fitted to this very claim
 
     @property
     def verdict(self) -> str:
@@ -52,6 +54,6 @@ class Claim:
         if not self.ours.n:
             return "not measured"
         if self.paper.low <= self.ours.mean <= self.paper.high:
-            return "reproduced"
+            return "met only by tuning" if self.tuned else "reproduced"
         reaches = self.ours.high >= self.paper.low and self.ours.low <= self.paper.high
         return "consistent" if reaches else "not reproduced"
