@@ -117,10 +117,10 @@ def test_beats_the_pseudo_inverse_on_awkward_sources(kind):
 
 def test_follows_speech_frame_by_frame(rng):
     sources, mixing = speech_sources(rng, load_corpus(None), 5), random_mixing(rng, 3, 5, 20)
-    sources[:, :2000] = 0
+    sources[:, :3000] = 0
     x = mixing @ sources
     found = ar_ml(x, perturb(mixing, rng.standard_normal((3, 5)), -20), refine=True)
-    assert found.diagnostics["frame"] == 512
+    assert found.diagnostics["frame"] == 1024
     assert not found.sources[:, :1000].any()
     assert sdr(sources, found.sources) > sdr(sources, ar_kalman(x, mixing, frame=512).sources)
 

@@ -11,7 +11,7 @@ from ubss.core.stft import hann
 _SEGMENT = 1 << 14  # samples in one periodogram
 _TAPERED = 0.1  # share of a segment under its two cosine ramps
 _FRAME = 512
-_CHANGING = 0.4  # nats; stationary sources stay below 0.1, and speech is above 1
+_CHANGING = 0.1  # nats beyond chance
 _EMPTY = 1e-5  # a band with less than this share of the mean power holds nothing to separate
 _FLOOR = 1e-12  # share of a power that is lost in rounding
 
@@ -96,14 +96,18 @@ def periodogram(x: np.ndarray) -> Bands:
 def is_stationary(x: np.ndarray) -> bool:
     """Whether the spectrum of x (M, N) stays the same from frame to frame, silence aside.
 
-    The measure is the log of a band's mean power less the mean of its log power.
+    Whatever its colour, a stationary Gaussian's power in a bin is exponential: its mean log lies
+    Euler's constant below the log of its mean. Loud bins count more, as noise fills the others.
     """
     starts = np.linspace(0, x.shape[1] - _FRAME, min(x.shape[1] // _FRAME, 64)).astype(int)
     frames = x[:, starts[:, None] + np.arange(_FRAME)]
     frames = frames[:, np.ptp(frames, axis=2).any(axis=0)]
     if frames.shape[1] < 2:
         return True
-    parts = fft.rfft(frames * hann(_FRAME))[..., 1:].view(float).reshape(*frames.shape[:2], 16, -1)
-    power = np.einsum("mtbk,mtbk->tb", parts, parts)
+    power = np.abs(fft.rfft(frames * hann(_FRAME))[..., 1:-1]) ** 2
     power += _FLOOR * power.mean()
-    return bool(np.log(power.mean(axis=0) / power).mean() < _CHANGING)
+    mean = power.mean(axis=1)
+    excess = np.log(mean) - np.log(power).mean(axis=1) - np.euler_gamma
+    weights = np.sqrt(mean) / np.sqrt(mean).sum()
+    error = np.sqrt(np.sum(weights.sum(axis=0) ** 2) / frames.shape[1])
+    return bool(np.sum(weights * excess) < _CHANGING + 4 * error)

@@ -18,8 +18,8 @@ from ubss.identification.single_source import refine_columns
 from ubss.recovery.ar_smoother import ar_smoother
 
 _BLOCK, _MARGIN = 1 << 16, 1 << 12  # samples smoothed at once, and seen on either side of them
-_FRAME, _FRAME_ORDER = 512, 16  # for sources whose spectra change
-_FRAME_NATS = 0.3  # tolerance of a frame's fit
+_FRAME, _FRAME_ORDER = 1024, 32  # for sources whose spectra change
+_FRAME_NATS = 3.0  # tolerance of a frame's fit
 _SILENCE = 1e-30  # a frame with this share of the recording's range is left at zero
 _AUDIBLE = 2.0  # nats by which noise must improve the fit
 _MATRIX_ERRORS = 0.03, 0.1, 0.3  # relative errors of a rough matrix from which descents start
