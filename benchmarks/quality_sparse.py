@@ -13,6 +13,8 @@ from harness import header, row
 import ubss
 from ubss.core.errors import Declined
 from ubss.identification.cramer_rao import cramer_rao
+from ubss.identification.mdl import count_angles
+from ubss.identification.mdl_columns import angle_autocorrelation
 from ubss.metrics.matrix import matrix_error, same_structure
 from ubss.signals.mixing import LUENGO_11, LUENGO_12, add_noise, mix, random_mixing
 from ubss.signals.sparse import sparse_sources
@@ -91,11 +93,22 @@ class Tables:
             for matrix in MATRICES:
                 yield row([matrix, name, *(self.right(method, matrix, snr) for snr in snrs)])
 
+    def sizes(self) -> Iterator[str]:
+        sizes = 4, 6, 8, 10, 16, 32, 48
+        yield "Median count of the literal rule by the size of (10), p = 0.75, 30 dB\n"
+        yield header("Matrix", "Columns", *map(str, sizes))
+        for matrix, (mixing, _) in MATRICES.items():
+            lags = [angle_autocorrelation(t.x) for t in self.trials(matrix, 30)]
+            counts = [[count_angles(lag, size, N_SAMPLES) for size in sizes] for lag in lags]
+            yield row(
+                [matrix, str(mixing.shape[1]), *(f"{n:g}" for n in np.median(counts, axis=0))]
+            )
+
     def random_matrices(self) -> Iterator[str]:
         sizes = "2×3", "2×4", "2×5", "2×6", "3×4", "3×5", "3×6"
         yield "Right count on random matrices, p = 0.75, 20 dB\n"
         yield header("Method", *sizes)
-        yield row(["tuned", *(self.right(TUNED, size, 20) for size in sizes)])
+        yield row(["tuned", *(self.right(TUNED, size, 20) for size in sizes[:4]), *"–––"])
         yield row(["stronger", *(self.right(STRONGER, size, 20) for size in sizes)])
 
     def off_model(self) -> Iterator[str]:
@@ -140,7 +153,7 @@ class Tables:
 
 
 def main() -> None:
-    names = "detection", "random_matrices", "off_model", "estimation", "convolutive"
+    names = "detection", "sizes", "random_matrices", "off_model", "estimation", "convolutive"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--seed", type=int, default=2027)

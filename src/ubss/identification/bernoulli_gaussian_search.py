@@ -13,6 +13,7 @@ from ubss.identification.bernoulli_gaussian_posterior import expect
 _MAX_MOVES = 30
 _UNTIED = 10.0  # nats, for leaving the paper's model
 _HEAVY_COLUMN = 10.0  # nats more for a column, as two levels only approximate heavy tails
+_TAILS_FIRST = 50.0  # nats, on top of twice a new column's gain, for tails to go before it
 _DISTINCT = 8.0  # nats by which the samples must prefer one angle between two columns to another
 _PROMISING = 2.0  # the same while exploring
 _RESOLVED = 5.0  # degrees
@@ -94,7 +95,7 @@ class Search:
         ratio, error = moves.kurtosis(best, self.x)
         if best.model.heavy or ratio < 1 + error:
             return grown
-        margin = 2 * (self.merit(grown) - self.merit(best)) + 50 if grown else 0
+        margin = 2 * (self.merit(grown) - self.merit(best)) + _TAILS_FIRST if grown else 0
         return self._better(best, replace(best.model, heavy=True, tied=False), margin) or grown
 
     def _tie(self, best: Fit, model: Model) -> Fit | None:

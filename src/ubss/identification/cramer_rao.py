@@ -14,7 +14,8 @@ from ubss.identification.bernoulli_gaussian_model import (
 )
 from ubss.identification.bernoulli_gaussian_posterior import average
 
-_DRAWS = 2**16
+_DRAWS, _BATCHES = 2**14, 12
+_MAX_SENSORS = 16
 
 
 def cramer_rao(mixing: ArrayLike, sparsity: ArrayLike, noise_var: float, n_samples: int) -> float:
@@ -28,6 +29,7 @@ def cramer_rao(mixing: ArrayLike, sparsity: ArrayLike, noise_var: float, n_sampl
     matrix = checks.real_matrix(mixing, "mixing matrix", "(channels, columns)")
     matrix, _ = checks.check_mixing(matrix, len(matrix))
     require_columns(matrix.shape[1])
+    checks.check_count("The number of sensors", len(matrix), 1, _MAX_SENSORS)
     checks.check_count("n_samples", n_samples, 1, checks.MAX_VALUES)
     checks.check_noise(noise_var)
     power = np.mean(matrix**2)
@@ -46,13 +48,14 @@ def cramer_rao(mixing: ArrayLike, sparsity: ArrayLike, noise_var: float, n_sampl
     log_noise = np.full(m, np.log(noise_var / power))
     model = Model(matrix.T / np.sqrt(power), odds, log_noise, TAILS, tied=np.ptp(p) == 0)
     basis = free_directions(model)
-    variances = np.linalg.inv(basis.T @ _information(model) @ basis).diagonal()
+    rng = np.random.default_rng(0)
+    information = np.mean([_information(model, rng) for _ in range(_BATCHES)], axis=0)
+    variances = np.linalg.inv(basis.T @ information @ basis).diagonal()
     return float(variances[: m * d].mean() / n_samples)
 
 
-def _information(model: Model) -> np.ndarray:
+def _information(model: Model, rng: np.random.Generator) -> np.ndarray:
     """The Fisher information (P, P) of one sample. Rare patterns are drawn more often."""
-    rng = np.random.default_rng(0)
     activity = model.activity[:, None]
     drawn = np.clip(activity, 0.2, 0.8)
     active = rng.random((len(model), _DRAWS)) < drawn

@@ -59,7 +59,7 @@ def bernoulli_gaussian(
     model = _fit(samples, axes.T @ mixing, known, refine)
     columns = axes @ model.columns.T * samples.scale
     gains = np.linalg.norm(columns, axis=0) / np.linalg.norm(mixing, axis=0)
-    gains = np.copysign(gains, np.vecdot(columns, mixing, axis=0))
+    gains = np.copysign(gains, np.sum(columns * mixing, axis=0))
     sources = np.empty((d, x.shape[1]))
     for start in range(0, x.shape[1], _BLOCK):
         part = np.s_[:, start : start + _BLOCK]
