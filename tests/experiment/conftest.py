@@ -59,7 +59,7 @@ FILES = {
     "mine.py": METHODS,
     "conf/method/ridge.yaml": "_target_: mine.ridge\nlabel: Ridge\n",
     "conf/method/moody.yaml": "_target_: mine.moody\nfault: raise\n",
-    "conf/method/guess.yaml": "_target_: mine.guess\ntask: identify\n",
+    "conf/method/guess.yaml": "_target_: mine.guess\n",
     "conf/method/unsure.yaml": "_target_: mine.unsure\ngiven: []\n",
 }
 

@@ -1,7 +1,6 @@
 """`ubss reproduce`: run what is missing of the papers' experiments, then draw everything."""
 
 import argparse
-import json
 from pathlib import Path
 
 from ubss.experiment.papers import FIGURES, QUICK_TRIALS
@@ -20,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ubss.cli.stored import open_run
     from ubss.cli.sweep import run_sweep
-    from ubss.experiment.compose import RUNS, plan_of
+    from ubss.experiment.compose import RUNS, plan_of, quoted
     from ubss.experiment.store import read_manifest
     from ubss.report.claims import CLAIMS, write_claims
     from ubss.signals.speech import load_corpus
@@ -36,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
             if args.quick:
                 overrides.append(f"trials={QUICK_TRIALS[paper]}")
             if args.speech and sweep[0].startswith("sweep=speech"):
-                overrides.append(f"signals.path={json.dumps(args.speech, ensure_ascii=False)}")
+                overrides.append(f"signals.path={quoted(args.speech)}")
             status |= run_sweep(plan_of(overrides), out / figure)
             print()
     stored = [name for name in CLAIMS if read_manifest(out / name)]

@@ -15,7 +15,7 @@ from omegaconf import DictConfig
 
 from ubss.cli.main import log_to_stderr
 from ubss.cli.sweep import run_sweep
-from ubss.experiment.compose import RUNS, grid_of, plan_of
+from ubss.experiment.compose import RUNS, grid_of, plan_of, quoted
 from ubss.experiment.plan import make_plan
 from ubss.experiment.runner import count_workers
 from ubss.experiment.work import digest
@@ -30,8 +30,7 @@ def run(words: Sequence[str]) -> int:
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-cd", "--config-dir", type=Path)
     args, rest = parser.parse_known_args(words)
-    # A method's options and a sweep's panels are open-ended, so they need no leading plus.
-    rest = [re.sub(r"^\+*(?=(method|sweep\.by)\.)", "++", word) for word in rest]
+    rest = [_for_hydra(word, args.multirun) for word in rest]
     folders = [str(args.config_dir.resolve(strict=True))] if args.config_dir else []
     flags = [*(["--multirun"] if args.multirun else []), *(f"--config-dir={f}" for f in folders)]
     varied = []
@@ -47,6 +46,19 @@ def run(words: Sequence[str]) -> int:
     sys.argv[1:] = [*flags, *rest]
     hydra.main("pkg://ubss.conf", "config", version_base="1.3")(job)()
     return 0
+
+
+def _for_hydra(word: str, multirun: bool) -> str:
+    """An override as users type it, in Hydra's stricter grammar."""
+    key, _, value = word.partition("=")
+    if key.lstrip("+") == "method":
+        raise ValueError(f"Methods are given as a list: methods=[{value}].")
+    if key == "methods" and not multirun and not value.startswith("["):
+        return f"methods=[{value}]"
+    if key in ("out", "signals.path") and not re.match(r"""['"]|null$""", value):
+        return f"{key}=" + ",".join(map(quoted, value.split(",") if multirun else [value]))
+    # A method's options and a sweep's panels are open-ended, so they need no leading plus.
+    return re.sub(r"^\+*(?=(method|sweep\.by)\.)", "++", word)
 
 
 def _check_grid(overrides: list[str], folders: list[str]) -> list[str]:

@@ -58,11 +58,11 @@ def load_methods(config: DictConfig, folders: Sequence[str]) -> None:
     config.method = merged
 
 
-def read_method(name: str, entries: dict[str, Any], sweep_task: str) -> tuple[Method, int | None]:
+def read_method(name: str, entries: dict[str, Any]) -> tuple[Method, int | None]:
     """The method that a resolved file describes, and the most trials that it runs."""
     options = {key: value for key, value in entries.items() if key != "_partial_"}
     target = str(options.pop("_target_"))
-    task = options.pop("task", _ENTRY_POINTS.get(target, sweep_task))
+    task = options.pop("task", _ENTRY_POINTS.get(target) or _task_of(target))
     given = options.pop("given", ["mixing", "noise_var"] if task == "separate" else [])
     truth = options.pop("truth", [])
     for key, values in {"task": [task], "given": given, "truth": truth}.items():
@@ -96,6 +96,15 @@ def unknown(what: str, value: Any, choices: Sequence[str]) -> str:
     if close := get_close_matches(str(value), choices, 1):
         return f"Unknown {what} {value!r}; did you mean {close[0]}?"
     return f"Unknown {what} {value!r}; the choices are: {', '.join(sorted(choices)) or 'none'}."
+
+
+def _task_of(target: str) -> str:
+    """A function that takes a matrix beside the mixture separates; any other identifies."""
+    second = list(inspect.signature(locate(target)).parameters.values())[1:2]
+    for p in second:
+        if p.name == "mixing" or (p.kind < p.KEYWORD_ONLY and p.default is p.empty):
+            return "separate"
+    return "identify"
 
 
 def _check_options(method: Method) -> None:

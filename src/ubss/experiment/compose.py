@@ -1,13 +1,15 @@
 """Hydra overrides to a plan, outside a Hydra application."""
 
-import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
@@ -23,8 +25,8 @@ OmegaConf.register_new_resolver("runs_folder", lambda out: out or RUNS, replace=
 def plan_of(overrides: Sequence[str], folders: Sequence[str] = ()) -> Plan:
     """The plan of ``ubss run OVERRIDES``, with users' files in `folders`."""
     with _session():
-        search = json.dumps([f"file://{folder}" for folder in folders], ensure_ascii=False)
-        config = hydra.compose("config", [*overrides, f"hydra.searchpath={search}"])
+        search = ",".join(quoted(folder) for folder in folders)
+        config = hydra.compose("config", [*overrides, f"hydra.searchpath=[{search}]"])
     return make_plan(config, folders, overrides)
 
 
@@ -42,10 +44,19 @@ def grid_of(overrides: Sequence[str]) -> dict[str, list[str]]:
         }
 
 
+def quoted(path: str) -> str:
+    """A path as the value of an override, whatever characters it has."""
+    text = str(Path(path).expanduser()).replace("${", r"\${")
+    return QuotedString(text, Quote.single).with_quotes()
+
+
 @contextmanager
 def _session() -> Iterator[None]:
     try:
         with hydra.initialize_config_module("ubss.conf", version_base="1.3"):
             yield
     except HydraException as error:
-        raise ValueError(str(error)) from None
+        cause = str(error.__cause__ or "").partition("\n")[0]
+        if re.search(r"Key '(sweep|methods|signals|trials)' not in 'Sweep'", str(error)):
+            raise ValueError("A sweep's file needs the first line `# @package _global_`.") from None
+        raise ValueError(str(error) if cause in str(error) else f"{error}: {cause}") from None

@@ -57,7 +57,7 @@ def _make_plan(composed: DictConfig, folders: list[str]) -> Plan:
         setting = Setting(local.signals, local.seed, local.filter_length, local.scorer)
         data = _by_content(setting)
         for name in config.methods:
-            method, cap = catalog.read_method(name, local.method[name], config.sweep.task)
+            method, cap = catalog.read_method(name, local.method[name])
             what = [method.target, method.task, method.given, method.truth, method.options]
             key = digest([data, scoring, what, catalog.code_of(method)])
             cells.append(

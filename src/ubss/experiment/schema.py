@@ -29,7 +29,7 @@ class Sweep:
     """What varies, and how it is drawn."""
 
     name: str = "sweep"
-    task: str = "separate"  # or identify: the task of methods that do not state one
+    task: str = "separate"  # or identify: for the methods that can do both
     axis: str = "signals.snr"  # any key, such as order or method.NAME.OPTION; or size
     points: list[Any] = field(default_factory=list)
     by: dict[str, Any] = field(default_factory=dict)  # key of signals -> values, a panel each
