@@ -12,7 +12,7 @@ import numpy as np
 from ubss.core.jit import kernel
 from ubss.identification.patches import Patches
 
-_SEEDS, _MAX_SEEDS = 32, 128  # climbs of each kind, with one more for every 512 patches
+_SEEDS, _MAX_SEEDS = 44, 128  # climbs of each kind, with one more for every 512 patches
 _STEPS, _PULL = 5, 0.4  # of a climb, and the share of its spread within which a patch pulls
 _SAME = 1e-5  # squared angle within which two climbs end on one peak
 _WIDTH = 0.3  # a patch supports the directions within this share of its spread
@@ -150,7 +150,7 @@ def _climb(
                 peak[r] /= np.sqrt(norm)
         _project(directions, peak, cosines)
         for p in range(n_patches):
-            explained[p] |= np.float32(1) - cosines[p] ** 2 < spreads[p]
+            explained[p] |= np.float32(1) - cosines[p] ** 2 < np.float32(_WIDTH) * spreads[p]
         count += 1
     return count
 

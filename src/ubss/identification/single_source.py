@@ -11,10 +11,12 @@ from ubss.identification.peaks import Peaks, find_peaks
 
 # Levels of evidence. Chance peaks in speech seldom pass the first, and those of instruments that
 # share partials seldom the last.
-_DOUBTFUL, _SOURCE, _CERTAIN = 4.0, 5.0, 15.0
+_DOUBTFUL, _SOURCE, _CERTAIN = 2.8, 3.2, 15.0
 _GAP, _WIDE_GAP = 2.0, 3.0  # the weakest source's evidence over that of the next peak
-_SLIGHT = 0.1  # a peak with less than this part of an equal share of the patches must be certain
-_OVER_CROWD = 6.0, 1.5  # an uncertain peak's evidence over that of all later ones: slight, or not
+_SLIGHT = 0.05  # a peak with less than this part of an equal share of the patches must be certain
+_OVER_CROWD = 6.0, 1.2  # an uncertain peak's evidence over that of all later ones: slight, or not
+_NOTABLE = 4.5  # evidence from which even a slight peak, or one passed over, raises doubt
+_STEREO = 1.55  # stereo asks this much more, as mixed patches lie on one circle with the peaks
 _GAUSSIAN = (1.75, 2.2)  # a bin's mean squared power over its squared mean; 1 for a steady tone
 _LEFT_OVER = 0.01  # share of the power that may lie outside the columns' span, beyond the noise
 _HINT = 2.5  # evidence that suffices where a given column says that there is a source
@@ -74,11 +76,13 @@ def _count(peaks: Peaks) -> int:
 
     Instruments that share a partial in phase make false peaks, which are slight and come in crowds.
     """
-    _, evidence, shares = peaks
+    columns, evidence, shares = peaks
+    caution = _STEREO if len(columns) == 2 else 1
     following = np.append(evidence, 0)[1:]
     crowd = evidence.sum() - evidence.cumsum()
-    slight = shares * np.arange(1, len(shares) + 1) < _SLIGHT
-    alone = evidence >= np.maximum(_DOUBTFUL, np.where(slight, *_OVER_CROWD) * crowd)
+    slight = shares * np.arange(1, len(shares) + 1) < caution * _SLIGHT
+    least = np.where(slight, _NOTABLE, caution * _DOUBTFUL)
+    alone = evidence >= np.maximum(least, np.where(slight, *_OVER_CROWD) * crowd)
     gaps = np.flatnonzero(alone | (evidence >= np.maximum(_CERTAIN, _GAP * following)))
     if not len(gaps):
         raise CountUnsettled(
@@ -87,8 +91,8 @@ def _count(peaks: Peaks) -> int:
         )
     count = int(gaps[-1]) + 1
     last, next_ = evidence[count - 1], following[count - 1]
-    doubtful = last < (_CERTAIN if slight[count - 1] else _SOURCE)
-    if doubtful or next_ >= np.clip(last / _WIDE_GAP, _SOURCE, _CERTAIN):
+    doubtful = last < (_CERTAIN if slight[count - 1] else caution * _SOURCE)
+    if doubtful or next_ >= np.clip(last / _WIDE_GAP, _NOTABLE, _CERTAIN):
         low = count - doubtful
         raise CountUnsettled(
             f"The recording does not settle whether it has {low} or {low + 1} sources; "
