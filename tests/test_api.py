@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ubss
-from ubss.core import checks
+from ubss.core import checks, inputs
 from ubss.methods import RECOVERY
 from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import add_noise, random_mixing
@@ -160,6 +160,32 @@ def test_under_a_given_matrix_one_source_may_sound_alone():
     )
     with pytest.raises(ValueError, match="copy of channel 1"):
         ubss.separate(X[[0, 0]], A)
+
+
+@pytest.mark.parametrize("source", range(4))
+def test_a_lone_source_may_leave_a_channel_silent_or_two_alike(source):
+    mixing = np.array([[1, 0, 0], [0, 0.6, 0.8], [0.6, 0.6, 0.5], [0.7, 0, -0.7]]).T
+    sources = np.outer(np.arange(4) == source, S[0])
+    found = ubss.separate(mixing @ sources, mixing, method="disjoint").sources
+    np.testing.assert_allclose(found, sources, 0, 1e-9)
+    with pytest.raises(ValueError, match="Channel 3 is constant"):
+        ubss.separate(np.vstack([X, 0 * X[0]]), mixing)
+
+
+@pytest.mark.parametrize("store", [np.float64, np.float32, lambda x: np.round(3000 * x)])
+def test_a_faint_second_source_is_no_copy(rng, store):
+    loud, faint = rng.normal(size=(2, 2000))
+    inputs.check_channels(store(np.array([loud, 0.8 * loud + 8e-4 * faint])).astype(float), None)
+    with pytest.raises(ValueError, match="copy of channel 1"):
+        ubss.separate(store(np.array([loud, 0.8 * loud])))
+
+
+def test_the_last_of_64_channels_is_checked(rng):
+    x = rng.normal(size=(64, 3000))
+    with pytest.raises(ValueError, match="Channel 64 is constant"):
+        ubss.separate(changed(x, 63, 2.0))
+    with pytest.raises(ValueError, match="Channel 64 is a copy of channel 63"):
+        ubss.separate(changed(x, 63, 5 - x[62]))
 
 
 def test_convolutive_speech_is_declined(rng):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ubss.auto import choose
-from ubss.core import checks
+from ubss.core import checks, inputs
 from ubss.core.errors import Declined
 from ubss.core.results import Identification, Separation
 from ubss.core.screening import screen
@@ -56,18 +56,17 @@ def separate(
     **options : the method's own, such as ``order`` or ``stft``.
     """
     _check_name(RECOVERY, method)
-    x = checks.check_mixture(x)
+    x = inputs.as_mixture(x)
     checks.check_noise(noise_var)
     matrix, lengths = _given_matrix(mixing, len(x), lengths, n_sources, convolutive)
-    convolutive = convolutive or max(lengths, default=1) > 1
-    checks.check_channels(x, matrix)
+    convolutive = convolutive or sum(lengths) > len(lengths)
+    inputs.check_channels(x, matrix)
     notes: dict[str, Any] = {}
     if always_screen or matrix is None or method in _SCREENED:
         x, notes = screen(x, allow_delays=allow_delays or convolutive)
     if method == "auto":
         method, notes["auto"] = choose(x, convolutive)
-    function = _load(RECOVERY, method, options)
-    accepted = keywords(function)
+    function, accepted = _load(RECOVERY, method, options)
     if refine and "refine" not in accepted:
         raise ValueError(f"{method} cannot refine a matrix; use auto or {', '.join(IDENTIFIER)}.")
     if convolutive and "lengths" not in accepted:
@@ -75,13 +74,18 @@ def separate(
     if matrix is None:
         found = _identify(x, IDENTIFIER.get(method, "auto"), n_sources, convolutive, {})
         matrix, lengths = found.mixing, found.lengths
+        refine = refine or max(lengths) > 1  # taps fit better on the recovered sources
         notes["identification"] = {"method": found.method, **found.diagnostics}
     checks.check_output(len(lengths), x.shape[1])
     if max(lengths) > 1:
         options["lengths"] = lengths
-    shared = {"noise_var": noise_var, "refine": refine, "progress": progress}
-    result = function(x, matrix, **options, **{k: v for k, v in shared.items() if k in accepted})
-    return replace(result, method=method, diagnostics=result.diagnostics | notes)
+    for name, value in ("noise_var", noise_var), ("refine", refine), ("progress", progress):
+        if name in accepted:
+            options[name] = value
+    result = function(x, matrix, **options)
+    return Separation(
+        result.sources, result.mixing, result.lengths, method, result.diagnostics | notes
+    )
 
 
 def identify(
@@ -107,9 +111,9 @@ def identify(
     **options : the method's own, such as ``noise_var`` and ``lengths`` for "mdl".
     """
     _check_name(IDENTIFICATION, method)
-    x = checks.check_mixture(x)
+    x = inputs.as_mixture(x)
     _check_sources(n_sources)
-    checks.check_channels(x, None)
+    inputs.check_channels(x, None)
     notes: dict[str, Any] = {}
     if method in _SCREENED:
         x, notes = screen(x, allow_delays=allow_delays or convolutive)
@@ -126,9 +130,9 @@ def _identify(
     if method == "auto":
         recovery, notes["auto"] = choose(x, convolutive)
         method = IDENTIFIER[recovery]
-    function = _load(IDENTIFICATION, method, options)
+    function, accepted = _load(IDENTIFICATION, method, options)
     if convolutive:
-        if "convolutive" not in keywords(function):
+        if "convolutive" not in accepted:
             raise Declined(f"{method} cannot group taps into sources; use bernoulli_gaussian.")
         options["convolutive"] = True
     result = function(x, n_sources=n_sources, **options)
@@ -153,7 +157,7 @@ def _given_matrix(
             "A convolutive mixing matrix needs the taps per source; give lengths, or in a matrix "
             "file the header source_1_tap_1, source_1_tap_2 and so on."
         )
-    matrix, taps = checks.check_mixing(mixing, n_channels, lengths)
+    matrix, taps = inputs.check_mixing(mixing, n_channels, lengths)
     if n_sources is not None and n_sources != len(taps):
         raise ValueError(
             f"{n_sources!r} sources were asked for, but the mixing matrix has {len(taps)}; "
@@ -172,12 +176,15 @@ def _check_name(table: dict[str, str], method: str) -> None:
         load(table, method)  # raises, and lists the names
 
 
-def _load(table: dict[str, str], method: str, options: dict[str, Any]) -> Callable[..., Any]:
-    """The function of `method`, if it takes `options`."""
+def _load(
+    table: dict[str, str], method: str, options: dict[str, Any]
+) -> tuple[Callable[..., Any], frozenset[str]]:
+    """The function of `method` and its keywords, if those include `options`."""
     function = load(table, method)
-    if unknown := options.keys() - keywords(function):
-        known = ", ".join(sorted(keywords(function))) or "none"
+    accepted = keywords(function)
+    if not accepted.issuperset(options):
         raise ValueError(
-            f"{function.__name__} has no option {min(unknown)!r}; its options are: {known}."
+            f"{function.__name__} has no option {min(options.keys() - accepted)!r}; "
+            f"its options are: {', '.join(sorted(accepted)) or 'none'}."
         )
-    return function
+    return function, accepted

@@ -29,13 +29,14 @@ IDENTIFIER = {
     "local_gaussian": "single_source",
     "bernoulli_gaussian": "bernoulli_gaussian",
 }
+_module = cache(import_module)
 
 
 def load(table: dict[str, str], name: str) -> Callable[..., Any]:
     """The function that `name` stands for in `RECOVERY` or `IDENTIFICATION`."""
     if name not in table:
         raise ValueError(f"Unknown method {name!r}; choose auto or one of {', '.join(table)}.")
-    return getattr(import_module(table[name]), name)
+    return getattr(_module(table[name]), name)
 
 
 @cache

@@ -79,3 +79,13 @@ def test_a_channel_that_started_late_is_named(rng, lag):
     x[1] = np.roll(x[1], lag)
     with pytest.raises(ubss.Declined, match=f"channel 2 lags channel 1 by {lag} samples"):
         screen(x, allow_delays=False)
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3])
+def test_clipping_is_no_delay(rng, limit):
+    # Like a voice, pulses that ring differ from their reverse, so clipping shifts their phase.
+    ringing = np.sin(0.3 * np.arange(200)) * np.exp(-np.arange(200) / 15)
+    pulses = sparse_sources(rng, 3, 64_000, 0.995) * np.arange(1, 4)[:, None] ** 3
+    x = PANNED @ fftconvolve(pulses, ringing[None], "same")
+    x = x.clip(-limit * x.std(), limit * x.std())
+    assert not has_delays(x)

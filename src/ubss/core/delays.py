@@ -8,7 +8,7 @@ for short delays, and one that changes from bin to bin for long delays and rever
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import fft
+import scipy  # which loads scipy.fft when it is first used
 
 from ubss.core.excerpt import excerpt, half_overlapping
 from ubss.core.stft import hann
@@ -19,21 +19,34 @@ _SIGNIFICANT = 6.5  # standard errors
 # together repeat a fine pattern by chance, so that one must be larger.
 _LARGE = 0.02, 0.035
 _MIN_SAMPLES = 1024
+_CLIPPED = 1e-4  # share of the samples that lie at the two limits
 
 
 def has_delays(x: np.ndarray) -> bool:
     """Whether x (M, N) shows delays that are beyond chance, and large enough to matter."""
-    return x.shape[1] >= _MIN_SAMPLES and any(
+    if x.shape[1] < _MIN_SAMPLES or not _shows(x, mute_peaks=False):
+        return False
+    # Clipping bends each channel differently, which on a voice can pass for a delay.
+    return not any(map(_is_clipped, x)) or _shows(x, mute_peaks=True)
+
+
+def _is_clipped(channel: np.ndarray) -> bool:
+    at_limit = np.count_nonzero((channel == channel.max()) | (channel == channel.min()))
+    return bool(at_limit > 8 + _CLIPPED * len(channel))
+
+
+def _shows(x: np.ndarray, mute_peaks: bool) -> bool:
+    return any(
         score > _SIGNIFICANT and size > large
-        for (score, size), large in zip(_evidence(x), _LARGE, strict=True)
+        for (score, size), large in zip(_evidence(x, mute_peaks), _LARGE, strict=True)
     )
 
 
-def _evidence(x: np.ndarray) -> Iterator[tuple[float, float]]:
+def _evidence(x: np.ndarray, mute_peaks: bool) -> Iterator[tuple[float, float]]:
     """The score and size of the smooth pattern, and then of the fine one."""
     octave = 2 ** int(np.log2(x.shape[1]))
     stretch, frame = min(octave // 4, 2048), min(octave // 32, 256)
-    stretches = excerpt(x, stretch).astype(np.float32)
+    stretches = excerpt(x, stretch, mute_peaks).astype(np.float32)
     fine, power = _imaginary_parts(stretches)
     unlike, tonal = _unlike(power)
     per = stretch // frame  # as many frames as lead up to the next stretch
@@ -51,7 +64,7 @@ def _evidence(x: np.ndarray) -> Iterator[tuple[float, float]]:
 
 def _imaginary_parts(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Im(xᵢ xⱼ*) / ‖x‖² of frames (R, T, L) as (bands, T, bins, pairs), and ‖x‖² alike."""
-    spectra = fft.rfft(frames * hann(frames.shape[2]).astype(frames.dtype))[..., 1:]
+    spectra = scipy.fft.rfft(frames * hann(frames.shape[2]).astype(frames.dtype))[..., 1:]
     spectra = spectra.reshape(*spectra.shape[:2], _BANDS, -1).swapaxes(1, 2)
     power = (spectra.real**2 + spectra.imag**2).sum(axis=0)
     # Floors mute the bins that hold only the leakage of a louder one, or only noise.

@@ -5,12 +5,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 _MAX_SAMPLES = 2**17
 _MAX_COMPONENTS = 6
+_NEAR_PEAK = 0.9  # leaves room for an offset, which makes the two limits differ
 
 
-def excerpt(x: np.ndarray, length: int) -> np.ndarray:
+def excerpt(x: np.ndarray, length: int, mute_peaks: bool = False) -> np.ndarray:
     """Frames (R, T, length) from all over x (M, N), as R ≤ M unit-variance principal components.
 
-    The frames keep their order, overlap by half at most, and skip digital silence.
+    The frames keep their order, overlap by half at most, and skip digital silence. `mute_peaks`
+    turns all channels down wherever one may be clipped, which keeps a mixture instantaneous.
     """
     frames = half_overlapping(x, length)
     kept = _spread(np.arange(frames.shape[1]), length)
@@ -20,6 +22,9 @@ def excerpt(x: np.ndarray, length: int) -> np.ndarray:
         raise ValueError("The recording is silent up to its last few samples.")
     samples = frames[:, kept].reshape(len(x), -1)
     samples = samples - samples.mean(axis=1, keepdims=True)
+    if mute_peaks:
+        sizes = np.abs(samples)
+        samples[:, (sizes > _NEAR_PEAK * sizes.max(axis=1, keepdims=True)).any(axis=0)] *= 1e-3
     powers, axes = np.linalg.eigh(samples @ samples.T / samples.shape[1])
     strong = np.flatnonzero(powers > 1e-12 * powers[-1])[-_MAX_COMPONENTS:]
     whitening = (axes[:, strong] / np.sqrt(powers[strong])).T

@@ -4,7 +4,7 @@ An instantaneous mixture correlates alike at opposite lags, and most at none.
 """
 
 import numpy as np
-from scipy import fft
+import scipy  # which loads scipy.fft when it is first used
 
 from ubss.core.stft import hann
 
@@ -21,7 +21,7 @@ def find_lags(x: np.ndarray) -> np.ndarray:
     lags, middle = np.zeros(len(x), int), x.shape[1] // 2
     if middle <= _MIN_SAMPLES:
         return lags
-    length = fft.prev_fast_len(min(middle - 1, _MAX_SAMPLES), real=True)
+    length = scipy.fft.prev_fast_len(min(middle - 1, _MAX_SAMPLES), real=True)
     steps = np.diff(x[:, middle - length - 1 : middle + length]).reshape(len(x), 2, length)
     steps = (steps / (np.abs(steps).max(axis=2, keepdims=True) + 1e-300)).astype(np.float32)
     # Sources of opposite sign cancel in the steps themselves, but not in their sizes.
@@ -35,13 +35,13 @@ def _correlations(signals: np.ndarray) -> np.ndarray:
     """Whitened correlations of (M, parts, L) with the first row, as sizes in standard errors."""
     length = signals.shape[2]
     taper = np.minimum(10 * hann(length), 1).astype(np.float32)
-    spectra = fft.rfft((signals - signals.mean(axis=2, keepdims=True)) * taper)
+    spectra = scipy.fft.rfft((signals - signals.mean(axis=2, keepdims=True)) * taper)
     # Whitening by bands leaves tones as lines, so their correlation stays periodic.
     starts = np.arange(0, spectra.shape[2], _BAND)
     levels = np.add.reduceat(spectra.real**2 + spectra.imag**2, starts, axis=2)
     levels += 1e-6 * levels.max(axis=2, keepdims=True) + 1e-20
     spectra *= (levels**-0.5).repeat(_BAND, axis=2)[..., : spectra.shape[2]]
-    heights = np.abs(fft.irfft(spectra[1:] * spectra[0].conj(), length))
+    heights = np.abs(scipy.fft.irfft(spectra[1:] * spectra[0].conj(), length))
     return heights / np.sqrt((heights**2).mean(axis=2, keepdims=True) + 1e-30)
 
 

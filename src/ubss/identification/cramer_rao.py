@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ubss.core import checks
+from ubss.core import checks, inputs
 from ubss.identification.bernoulli_gaussian_fit import free_directions
 from ubss.identification.bernoulli_gaussian_model import (
     TAILS,
@@ -27,7 +27,7 @@ def cramer_rao(mixing: ArrayLike, sparsity: ArrayLike, noise_var: float, n_sampl
     to about 0.1 dB.
     """
     matrix = checks.real_matrix(mixing, "mixing matrix", "(channels, columns)")
-    matrix, _ = checks.check_mixing(matrix, len(matrix))
+    matrix, _ = inputs.check_mixing(matrix, len(matrix))
     require_columns(matrix.shape[1])
     checks.check_count("The number of sensors", len(matrix), 1, _MAX_SENSORS)
     checks.check_count("n_samples", n_samples, 1, checks.MAX_VALUES)

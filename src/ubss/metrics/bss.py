@@ -171,6 +171,8 @@ def _match(power: np.ndarray, parts: _Projection) -> np.ndarray:
     # The estimate of a silent reference is mostly artifacts. SIR overlooks those, and SDR does not.
     merit = np.empty(parts.target.shape)
     _merit(parts.target, parts.explained if all(power.tolist()) else parts.energy, merit)
+    if len(set((best := merit.argmax(axis=1)).tolist())) == len(best):  # no two want the same one
+        return best
     return scipy.optimize.linear_sum_assignment(merit, True)[1]
 
 

@@ -4,7 +4,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from ubss.core.jit import kernel
+from ubss.core.jit import kernel, read_only
 
 _MOST_DIRECT = 24  # lags; beyond this the FFT is faster
 _TILE = 2048  # samples multiplied at a time, so that they stay in the cache
@@ -20,7 +20,7 @@ class Correlator:
     """
 
     def __init__(self, reference: np.ndarray, length: int) -> None:
-        self._reference, self._length = _read_only(reference), length
+        self._reference, self._length = read_only(reference), length
         if length > _MOST_DIRECT:
             self._size = 1 << (4 * length - 1).bit_length()
             self._hop = self._size - length
@@ -32,7 +32,7 @@ class Correlator:
             return self._overlap_save(signals)
         lagged = np.zeros((len(self._reference), self._length, len(signals)))
         energy = np.zeros(len(signals))
-        _add_products(self._reference, _read_only(signals), lagged, energy)
+        _add_products(self._reference, read_only(signals), lagged, energy)
         return lagged, energy
 
     @np.errstate(over="ignore", invalid="ignore")  # the caller sees both in the energies
@@ -46,13 +46,6 @@ class Correlator:
             _add_cross_spectra(self._reference_spectra(starts), spectra, cross)
         lagged = np.fft.irfft(cross)[..., : self._length].transpose(0, 2, 1).copy()
         return lagged, np.vecdot(signals, signals)
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """A view of one type for numba, which would otherwise compile for writable arrays too."""
-    view = array.view()
-    view.setflags(write=False)
-    return view
 
 
 def _spectra(signals: np.ndarray, width: int, size: int, starts: range) -> np.ndarray:

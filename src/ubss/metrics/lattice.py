@@ -13,7 +13,8 @@ import math
 
 import numpy as np
 
-from ubss.core.jit import kernel
+from ubss.core.jit import helper, kernel
+from ubss.core.lanes import blank
 
 _FIRST_LOAD = 1e-15  # relative to the diagonal: the size of the correlations' own rounding
 
@@ -53,8 +54,7 @@ def _factor(
     `backward` and `forward` (Q, L·Q) correlate the prediction errors with the delayed references.
     """
     length, n = scales.shape
-    weights = np.empty((3, n))
-    back, fore, least = weights[0], weights[1], weights[2]
+    back, fore, least = blank((n,), np.float64), blank((n,), np.float64), blank((n,), np.float64)
     for i in range(n):
         power = backward[i, i] if backward[i, i] > 0 else 1.0  # silence then adds no direction
         backward[i, i] += load * power
@@ -115,7 +115,7 @@ def _analyse(
                 energies[e] += coordinate * coordinate
 
 
-@kernel
+@helper
 def _rotate(u: np.ndarray, v: np.ndarray, u_gain: float, v_gain: float) -> None:
     for t in range(min(len(u), len(v))):
         u[t] -= u_gain * v[t]

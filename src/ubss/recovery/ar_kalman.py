@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from ubss.core import checks
 from ubss.core.errors import Declined
-from ubss.core.jit import kernel
+from ubss.core.jit import kernel, read_only
+from ubss.core.lanes import blank, short_loops
 from ubss.core.results import Separation
 from ubss.core.stft import hann
 from ubss.recovery import conditions
 from ubss.recovery.kalman_filter import filter_frames
-from ubss.recovery.lanes import read_only, short_loops
 from ubss.recovery.yule_walker import estimate_models, live_frames
 
 _MAX_STATES = 640  # KQ; a step of the filter costs its square
@@ -143,7 +143,7 @@ def _levels(
 ) -> tuple[np.ndarray, float]:
     """Rᵛ of (26) per frame in units of `power`, and the least of `variances` in the caller's."""
     short_loops()
-    noise, least = np.empty(len(power)), np.inf
+    noise, least = blank(power.shape, np.float64), np.inf
     for f in range(len(power)):
         mean = 0.0
         for q in range(len(norms)):
@@ -163,7 +163,7 @@ def _rescale(
 
     Returns their energy between those two steps, over that of x.
     """
-    weight = np.zeros(x.shape[1])
+    weight = blank((x.shape[1],), np.float64)
     for start in starts:
         for t in range(len(window)):
             weight[np.uint64(start + t)] += window[t]

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from ubss.core.jit import kernel
-from ubss.recovery.lanes import short_loops
+from ubss.core.jit import helper, kernel
+from ubss.core.lanes import blank, short_loops
 
 _EPSILON = float(np.finfo(float).eps)
 _NEGLIGIBLE = 1e-28  # as a ratio of squares, this is rounding
@@ -48,8 +47,9 @@ def _decompose(mixing: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, float, 
     """Jacobi's SVD, which at these sizes ends before LAPACK's has begun. Rescales `mixing`."""
     n_sensors, n_sources = mixing.shape
     pairs = n_sensors * n_sensors
-    norms, squares = np.empty(n_sources), np.empty(n_sources)
-    rows = np.empty((n_sources, pairs + n_sources))  # [(A⊙A)ᵀ | I], to become [ΣUᵀ | Vᵀ]
+    norms, squares = blank((n_sources,), np.float64), blank((n_sources,), np.float64)
+    # [(A⊙A)ᵀ | I], to become [ΣUᵀ | Vᵀ]
+    rows = blank((n_sources, pairs + n_sources), np.float64)
     for q in range(n_sources):
         total = 0.0
         for m in range(n_sensors):
@@ -59,13 +59,12 @@ def _decompose(mixing: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, float, 
             mixing[m, q] /= norms[q]
         for i in range(pairs):
             rows[q, i] = mixing[i // n_sensors, q] * mixing[i % n_sensors, q]
-        for r in range(n_sources):
-            rows[q, pairs + r] = q == r
+        rows[q, pairs + q] = 1.0
     _orthogonalise(rows, pairs, squares)
     least = most = squares[0]
     for q in range(n_sources):
         least, most = min(least, squares[q]), max(most, squares[q])
-    rank, inverse = 0, np.empty((n_sources, pairs))
+    rank, inverse = 0, blank((n_sources, pairs), np.float64)
     for q in range(n_sources):
         rank += squares[q] > most * _NEGLIGIBLE
         for i in range(pairs):
@@ -76,7 +75,7 @@ def _decompose(mixing: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, float, 
     return mixing, norms, rank, np.sqrt(most / least), inverse
 
 
-@register_jitable
+@helper
 def _orthogonalise(rows: np.ndarray, length: int, squares: np.ndarray) -> None:
     """Rotate pairs of rows until their first `length` entries are orthogonal, with `squares`."""
     short_loops()
@@ -113,8 +112,8 @@ def _find_poles(coefficients: np.ndarray) -> tuple[float, bool, np.ndarray]:
     """
     short_loops()
     n_frames, n_sources, order = coefficients.shape
-    poles = np.empty(order, np.complex128)
-    groups = np.empty((coefficients.size, n_sources), np.bool_)
+    poles = blank((order,), np.complex128)
+    groups = blank((coefficients.size, n_sources), np.bool_)
     square, singular, count = 0.0, False, 0
     for f in range(n_frames):
         for q in range(n_sources):
@@ -124,24 +123,23 @@ def _find_poles(coefficients: np.ndarray) -> tuple[float, bool, np.ndarray]:
                 poles[degree] = 0
                 singular = order > 1
             if degree > 0:
-                _aberth(coefficients[f, q, :degree], poles)
+                _aberth(coefficients[f, q], degree, poles)
             for k in range(order):
                 z, members = poles[k], 0
                 square = max(square, z.real * z.real + z.imag * z.imag)
                 for r in range(n_sources):
-                    shares = r == q or _evaluate(coefficients[f, r], z)[2] <= _SHARED
+                    shares = r == q or _evaluate(coefficients[f, r], order, z)[2] <= _SHARED
                     groups[count, r] = shares
                     members += shares
                 count += members > 1
     return np.sqrt(square), singular, groups[:count]
 
 
-@register_jitable
-def _aberth(alpha: np.ndarray, roots: np.ndarray) -> None:
+@helper
+def _aberth(alpha: np.ndarray, degree: int, roots: np.ndarray) -> None:
     short_loops()
-    degree = len(alpha)
     turn = complex(np.cos(2 * np.pi / degree), np.sin(2 * np.pi / degree))
-    guess = abs(alpha[-1]) ** (1 / degree) * (0.96 + 0.28j)  # off the axis of symmetry
+    guess = abs(alpha[degree - 1]) ** (1 / degree) * (0.96 + 0.28j)  # off the axis of symmetry
     for i in range(degree):
         roots[i] = guess
         guess *= turn
@@ -149,7 +147,7 @@ def _aberth(alpha: np.ndarray, roots: np.ndarray) -> None:
     for _ in range(_MAX_SWEEPS):
         for i in range(done, degree):
             z = roots[i]
-            value, slope, error = _evaluate(alpha, z)
+            value, slope, error = _evaluate(alpha, degree, z)
             if not error > 4 * degree * _EPSILON:
                 roots[i], roots[done] = roots[done], z
                 done += 1
@@ -163,19 +161,19 @@ def _aberth(alpha: np.ndarray, roots: np.ndarray) -> None:
             return
 
 
-@register_jitable
-def _evaluate(alpha: np.ndarray, z: complex) -> tuple[complex, complex, float]:
+@helper
+def _evaluate(alpha: np.ndarray, degree: int, z: complex) -> tuple[complex, complex, float]:
     """z^K − Σ α_k z^(K−k), its derivative, and its size relative to that of its terms."""
     value, slope, terms = 1 + 0j, 0j, 1.0
     radius = np.sqrt(z.real * z.real + z.imag * z.imag)
-    for k in range(len(alpha)):
+    for k in range(degree):
         slope = slope * z + value
         value = value * z - alpha[k]
         terms = terms * radius + abs(alpha[k])
     return value, slope, (abs(value.real) + abs(value.imag)) / terms if terms else 0.0
 
 
-@register_jitable
+@helper
 def _reciprocal(z: complex) -> complex:
     scale = 1 / (z.real * z.real + z.imag * z.imag)
     return complex(z.real * scale, -z.imag * scale)

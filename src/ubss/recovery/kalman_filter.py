@@ -8,10 +8,9 @@ their noise is independent, and zero rows of A fill the last three.
 """
 
 import numpy as np
-from numba.extending import register_jitable
 
-from ubss.core.jit import kernel
-from ubss.recovery.lanes import Lanes, accessors, short_loops
+from ubss.core.jit import helper, kernel
+from ubss.core.lanes import Lanes, accessors, blank, short_loops
 
 _LANES = 8
 load, store, spread, zeros = accessors(_LANES)
@@ -50,14 +49,16 @@ def filter_frames(
     """
     short_loops()
     (n_frames, n_sources, order), length = coefficients.shape, len(window)
-    sensors, tables = _tabulate(mixing, coefficients, variances, noise)
-    width, (_, rows, columns) = sensors.shape[1], tables.shape
+    rows, width = (order + 1) * n_sources, len(mixing) + -len(mixing) % 3
+    columns = _GAIN + width
+    sensors, tables = zeros(n_sources, width), blank((n_frames, rows, columns), np.float64)
+    _tabulate(mixing, coefficients, variances, noise, sensors, tables)
     table, checked, cross = zeros(rows, columns), zeros(rows, columns), zeros(rows, 3)
     covariance, edge = zeros(rows, rows), zeros(rows, n_sources)
     observed, estimate = zeros(_SPAN + order, width), zeros(_SPAN + order, n_sources)
     # A lane is at sample `time` of its `frame`, has input until `end`, and idles from `length` on.
-    frame, end = np.zeros(_LANES, np.int64), np.zeros(_LANES, np.int64)
-    time, done = np.zeros(_LANES, np.int64), np.zeros(n_frames, np.int64)
+    frame, end = blank((_LANES,), np.int64), blank((_LANES,), np.int64)
+    time, done = blank((_LANES,), np.int64), blank((n_frames,), np.int64)
     for lane in range(_LANES):
         time[lane] = length
     adapting, span, pieces, job = True, _CHECK + order, 1, 0
@@ -120,14 +121,17 @@ def filter_frames(
             time[lane] = now
 
 
-@register_jitable
+@helper
 def _tabulate(
-    mixing: np.ndarray, coefficients: np.ndarray, variances: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Aᵀ in every lane, padded to a multiple of three sensors, and the table of each frame."""
+    mixing: np.ndarray,
+    coefficients: np.ndarray,
+    variances: np.ndarray,
+    noise: np.ndarray,
+    sensors: np.ndarray,
+    tables: np.ndarray,
+) -> None:
+    """Put Aᵀ in every lane of `sensors`, and each frame's models in `tables`."""
     n_frames, n_sources, order = coefficients.shape
-    sensors = zeros(n_sources, len(mixing) + -len(mixing) % 3)
-    tables = np.zeros((n_frames, (order + 1) * n_sources, _GAIN + sensors.shape[1]))
     for q in range(n_sources):
         for m in range(len(mixing)):
             store(sensors, q, m, spread(mixing[m, q]))
@@ -135,10 +139,9 @@ def _tabulate(
             tables[f, q, _DRIVE], tables[f, q, _NOISE] = variances[f, q], noise[f]
             for k in range(order):
                 tables[f, k * n_sources + q, _ALPHA] = coefficients[f, q, k]
-    return sensors, tables
 
 
-@register_jitable
+@helper
 def _start(table: np.ndarray, n_sources: int, lane: int, covariance: np.ndarray) -> None:
     """The first prediction's covariance, from K past samples of unit covariance."""
     size = len(table) - n_sources
@@ -151,7 +154,7 @@ def _start(table: np.ndarray, n_sources: int, lane: int, covariance: np.ndarray)
         covariance[i, i, lane] += table[i, _DRIVE, lane]
 
 
-@register_jitable
+@helper
 def _find_gain(
     sensors: np.ndarray, m: int, covariance: np.ndarray, table: np.ndarray, cross: np.ndarray
 ) -> None:
@@ -195,7 +198,7 @@ def _find_gain(
         store(table, i, _GAIN + m + 2, g2)
 
 
-@register_jitable
+@helper
 def _update(
     n_sources: int, m: int, table: np.ndarray, cross: np.ndarray, covariance: np.ndarray
 ) -> None:
@@ -208,7 +211,7 @@ def _update(
             store(covariance, i, j, load(covariance, i, j) - g0 * c0 - g1 * c1 - g2 * c2)
 
 
-@register_jitable
+@helper
 def _predict_covariance(
     table: np.ndarray, cross: np.ndarray, edge: np.ndarray, covariance: np.ndarray
 ) -> None:
@@ -239,7 +242,7 @@ def _predict_covariance(
             store(covariance, q, r, load(covariance, r, q))
 
 
-@register_jitable
+@helper
 def _correct(sensors: np.ndarray, m: int, observed: np.ndarray, t: int, table: np.ndarray) -> None:
     """(27) for sensors m to m + 2."""
     e0, e1, e2 = _three(observed, t, m)
@@ -252,7 +255,7 @@ def _correct(sensors: np.ndarray, m: int, observed: np.ndarray, t: int, table: n
         store(table, i, _STATE, load(table, i, _STATE) + g0 * e0 + g1 * e1 + g2 * e2)
 
 
-@register_jitable
+@helper
 def _predict(table: np.ndarray, estimate: np.ndarray, t: int) -> None:
     """Note the sources of step t, and apply (23)."""
     n_sources = estimate.shape[1]
@@ -265,12 +268,12 @@ def _predict(table: np.ndarray, estimate: np.ndarray, t: int) -> None:
         q = q + 1 if q + 1 < n_sources else 0
 
 
-@register_jitable
+@helper
 def _three(array: np.ndarray, i: int, j: int) -> tuple[Lanes, Lanes, Lanes]:
     return load(array, i, j), load(array, i, j + 1), load(array, i, j + 2)
 
 
-@register_jitable
+@helper
 def _fade(table: np.ndarray, lane: int, power: float) -> bool:
     """Clear a negligible state, which silence would take to slow subnormals. Says if it did."""
     for i in range(len(table)):
@@ -281,7 +284,7 @@ def _fade(table: np.ndarray, lane: int, power: float) -> bool:
     return True
 
 
-@register_jitable
+@helper
 def _settled(table: np.ndarray, lane: int, checked: np.ndarray) -> bool:
     """Whether the gain is still what it was at the last check. A NaN gain counts as settled."""
     change = norm = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from ubss.core.results import Separation
 from ubss.recovery.simplex import least_l1
-from ubss.recovery.subsets import independent_subsets, recover
+from ubss.recovery.subsets import Candidates, independent_subsets, recover
 
 _MAX_WORK = 5000  # bases × M²; past it the simplex method is faster than trying them all
 
@@ -21,5 +21,6 @@ def mln(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> Separa
     n_sources, size = mixing.shape[1], min(mixing.shape)
     if stft is None and comb(n_sources, size) * size**2 > _MAX_WORK:
         return Separation(least_l1(x, mixing), mixing)
-    bases = independent_subsets(mixing, size)
-    return Separation(recover(x, n_sources, bases._replace(tests=bases.solvers), stft), mixing)
+    columns, rows, rank, _ = independent_subsets(mixing, size)
+    bases = Candidates(columns, np.ascontiguousarray(rows[:, :rank]), 0)
+    return Separation(recover(x, n_sources, bases, stft), mixing)

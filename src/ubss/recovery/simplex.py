@@ -1,7 +1,7 @@
 """The solution of least L1 norm at each sample, by the simplex method."""
 
 import numpy as np
-from scipy.linalg import qr
+import scipy  # which loads scipy.linalg when it is first used
 
 from ubss.core.jit import kernel
 from ubss.recovery.subsets import DEPENDENT
@@ -13,7 +13,8 @@ _MAX_PIVOTS = 10_000  # far above what a sample needs; only rounding could keep 
 
 def least_l1(x: np.ndarray, mixing: np.ndarray) -> np.ndarray:
     """Sources (Q, N) of least ‖s‖₁ that explain x (M, N), for `mixing` (M, Q)."""
-    triangle, order = qr(mixing / np.linalg.norm(mixing, axis=0), mode="r", pivoting=True)
+    unit = mixing / np.linalg.norm(mixing, axis=0)
+    triangle, order = scipy.linalg.qr(unit, mode="r", pivoting=True)
     rank = np.count_nonzero(abs(triangle.diagonal()) > DEPENDENT)
     basis = order[:rank].astype(np.int64)
     inverse = np.linalg.pinv(mixing[:, basis])

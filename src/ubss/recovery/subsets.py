@@ -1,17 +1,16 @@
 """What the sparse baselines share: at each point, keep the subset of columns that costs least."""
 
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, combinations
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from ubss.core.errors import Declined
-from ubss.core.jit import kernel
+from ubss.core.jit import helper, kernel, read_only
+from ubss.core.lanes import Lanes, accessors, blank, pair_abs, short_loops, where_less
 from ubss.recovery.bins import map_bins
-from ubss.recovery.lanes import Lanes, accessors, pair_abs, read_only, short_loops, where_less
 
 DEPENDENT = 1e-10  # a unit column this near to the span of others counts as dependent on them
 _MAX_ENTRIES = 6_000_000  # subsets × M², which bounds the tables and the work at each point
@@ -20,11 +19,15 @@ load, store, spread, zeros = accessors(_LANES)
 
 
 class Candidates(NamedTuple):
-    """S subsets of L columns. At a point x, subset s costs ``sign * sum(abs(tests[s] @ x))``."""
+    """S subsets of L columns, each with R rows that apply to a point x.
+
+    The first L rows give the sources of those columns. The cost of a subset is `sign` times the
+    sum of magnitudes that its rows from `first_test` on give.
+    """
 
     columns: np.ndarray  # (S, L)
-    solvers: np.ndarray  # (S, L, M): from x to the sources of these columns
-    tests: np.ndarray  # (S, R, M)
+    rows: np.ndarray  # (S, R, M)
+    first_test: int
     sign: float = 1.0
 
 
@@ -41,13 +44,18 @@ def independent_subsets(mixing: np.ndarray, size: int) -> Candidates:
             f"A {n_sensors}×{n_sources} matrix has {count:,} subsets of {size} columns, too many "
             "to try at every point; use local_gaussian, disjoint, or mln without stft."
         )
-    members = chain.from_iterable(combinations(range(n_sources), size))
-    columns = np.fromiter(members, np.int64, count * size).reshape(count, size)
+    columns = _combinations(n_sources, size).copy()
     rows = np.empty((count, n_sensors, n_sensors))
     count = _invert(mixing.copy(), columns, rows)
     if count == 0:
         return independent_subsets(mixing, size - 1)
-    return Candidates(columns[:count], rows[:count, :size].copy(), rows[:count, size:].copy())
+    return Candidates(columns[:count], rows[:count], size)
+
+
+@lru_cache(4)
+def _combinations(n_sources: int, size: int) -> np.ndarray:
+    members = chain.from_iterable(combinations(range(n_sources), size))
+    return np.fromiter(members, np.int64).reshape(-1, size)
 
 
 def recover(
@@ -81,7 +89,7 @@ def _invert(mixing: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> int:
     """
     short_loops()
     n_sensors, size = len(mixing), columns.shape[1]
-    work = np.empty((n_sensors, size + n_sensors))
+    work = blank((n_sensors, size + n_sensors), np.float64)
     count = 0
     for s in range(len(columns)):
         for m in range(n_sensors):
@@ -116,8 +124,8 @@ def _choose(
     x: np.ndarray,
     paired: bool,
     columns: np.ndarray,
-    solvers: np.ndarray,
-    tests: np.ndarray,
+    rows: np.ndarray,
+    first_test: int,
     sign: float,
     sources: np.ndarray,
 ) -> None:
@@ -129,28 +137,28 @@ def _choose(
         for m in range(len(x)):
             store(points, 0, m, load(x, m, n))
         least, best = spread(np.inf), zero
-        for s in range(len(tests)):
+        for s in range(len(rows)):
             cost = zero
-            for r in range(tests.shape[1]):
-                product = _apply(tests, s, r, points)
+            for r in range(first_test, rows.shape[1]):
+                product = _apply(rows, s, r, points)
                 cost += pair_abs(product) if paired else abs(product)
             cost = cost * spread(sign)
             best = where_less(cost, least, spread(s), best)
             least = where_less(cost, least, cost, least)
         store(chosen, 0, 0, best)
         # Solve for every subset, or for each lane's choice if those are fewer.
-        for k in range(len(tests) if len(tests) < _LANES else _LANES):
-            s = k if len(tests) < _LANES else int(chosen[0, 0, k])
+        for k in range(len(rows) if len(rows) < _LANES else _LANES):
+            s = k if len(rows) < _LANES else int(chosen[0, 0, k])
             distance = abs(best - spread(s))
             for i in range(columns.shape[1]):
-                q, value = columns[s, i], _apply(solvers, s, i, points)
+                q, value = columns[s, i], _apply(rows, s, i, points)
                 store(found, 0, q, where_less(distance, half, value, load(found, 0, q)))
         for q in range(len(sources)):
             store(sources, q, n, load(found, 0, q))
             store(found, 0, q, zero)
 
 
-@register_jitable
+@helper
 def _apply(matrices: np.ndarray, s: int, row: int, points: np.ndarray) -> Lanes:
     """``matrices[s, row]`` times each of the `points` (1, M, lanes)."""
     total = spread(matrices[s, row, 0]) * load(points, 0, 0)

@@ -1,10 +1,9 @@
 """The sources' AR models, from the mixture alone: steps 1 to 6 in Table I of Liu et al."""
 
 import numpy as np
-from numba.extending import register_jitable
 
-from ubss.core.jit import kernel
-from ubss.recovery.lanes import Lanes, accessors, where_less
+from ubss.core.jit import helper, kernel
+from ubss.core.lanes import Lanes, accessors, blank, where_less
 
 _SILENCE = 1e-250  # a frame of less power is left out
 _FLOOR = 1e-6  # added to a repaired r[0], relative to the mixture's power
@@ -16,7 +15,7 @@ load, store, spread, _ = accessors(_LANES)
 @kernel
 def live_frames(x: np.ndarray, starts: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     """The starts of those frames of x (M, N) that are not silent, and their mean power."""
-    live, power = np.empty(len(starts), np.int64), np.empty(len(starts))
+    live, power = blank(starts.shape, np.int64), blank(starts.shape, np.float64)
     count = 0
     for start in starts:
         total = 0.0
@@ -46,10 +45,7 @@ def estimate_models(
     """
     n_sensors, n_sources = len(x), len(inverse)
     count = len(starts) * n_sources
-    r = np.empty((order + 1, count + _LANES))
-    for k in range(order + 1):
-        for j in range(count + _LANES):
-            r[k, j] = 0.0
+    r = blank((order + 1, count + _LANES), np.float64)
     for f in range(len(starts)):
         for k in range(order + 1):
             for pair in range(n_sensors * n_sensors):
@@ -57,9 +53,9 @@ def estimate_models(
                 for q in range(n_sources):
                     r[k, f * n_sources + q] += inverse[q, pair] * (total / length / power[f])
 
-    coefficients = np.empty((len(starts), n_sources, order))
-    variances = np.empty((len(starts), n_sources))
-    models, raised = np.empty(r.shape), np.empty((1, r.shape[1]))
+    coefficients = blank((len(starts), n_sources, order), np.float64)
+    variances = blank((len(starts), n_sources), np.float64)
+    models, raised = blank(r.shape, np.float64), blank((1, r.shape[1]), np.float64)
     repairs = 0
     for j in range(count):
         if j % _LANES == 0:
@@ -72,7 +68,7 @@ def estimate_models(
     return coefficients, variances, repairs
 
 
-@register_jitable
+@helper
 def _product(x: np.ndarray, a: int, b: int, start: int, length: int, lag: int) -> float:
     """Σ x[a, n] x[b, n − lag] within a frame: an entry of Rˣ[lag] in (10), times `length`."""
     total = 0.0
@@ -81,7 +77,7 @@ def _product(x: np.ndarray, a: int, b: int, start: int, length: int, lag: int) -
     return total
 
 
-@register_jitable
+@helper
 def _fit(r: np.ndarray, j: int, repair: bool, models: np.ndarray, raised: np.ndarray) -> None:
     """Fill `models` as `_levinson` does, and `raised` (1, J) with what r[0] gains in the repair."""
     zero, two = spread(0.0), spread(2.0)
@@ -100,7 +96,7 @@ def _fit(r: np.ndarray, j: int, repair: bool, models: np.ndarray, raised: np.nda
     store(raised, 0, j, extra)
 
 
-@register_jitable
+@helper
 def _levinson(r: np.ndarray, j: int, extra: Lanes, models: np.ndarray) -> Lanes:
     """Set the columns of `models` from j on to (5) and α₁ to α_K, with `extra` added to r[0].
 

@@ -2,18 +2,17 @@
 
 Numba vectorises long loops only, and these problems' loops are short. With lane values a kernel is
 written as for one problem, and LLVM splits them to fit the registers of the processor at hand.
-They have + − × /, `abs`, `pair_abs` and `where_less`. Numba's cache does not notice an edit here:
-delete it.
+They have + − × /, `abs`, `pair_abs` and `where_less`. `blank` and `short_loops` serve any kernel:
+they shorten its compile.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core.cgutils import get_or_insert_function
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 Lanes = Any  # a lane value, in annotations
@@ -32,18 +31,11 @@ class _Vector(types.Type):
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
-def read_only(array: np.ndarray) -> np.ndarray:
-    """A contiguous read-only view, so that a kernel has one signature whatever a caller gives."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
-
-
 def accessors(width: int) -> tuple[Any, Any, Any, Any]:
-    """``load(a, i, j)``, ``store(a, i, j, value)``, ``spread(number)`` and `zeros` for `width`.
+    """``load(a, i, j)``, ``store(a, i, j, value)``, ``spread(number)`` and ``zeros(m, n)``.
 
     `a` is contiguous float64, and indices are not checked. The lanes are ``a[i, j, :]`` if it has
-    three axes, and ``a[i, j : j + width]`` if it has two.
+    three axes, as from `zeros`, and ``a[i, j : j + width]`` if it has two.
     """
     lanes = _Vector(width)
 
@@ -76,15 +68,44 @@ def accessors(width: int) -> tuple[Any, Any, Any, Any]:
 
         return lanes(types.float64), emit
 
-    @extending.register_jitable
-    def zeros(rows: int, columns: int) -> np.ndarray:
-        """An array (rows, columns, width) that begins on a cache line."""
-        size = rows * columns * width
-        memory = np.zeros(size + 8)
-        skip = -np.int64(memory.ctypes.data) // 8 % 8
-        return memory[skip : skip + size].reshape(rows, columns, width)
+    @intrinsic
+    def zeros(_: Any, rows: Any, columns: Any) -> Any:
+        kind = types.Array(types.float64, 3, "C")
+
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return _allocate(context, builder, kind, [*args, args[0].type(width)])
+
+        return kind(types.intp, types.intp), emit
 
     return load, store, spread, zeros
+
+
+@intrinsic
+def blank(_: Any, shape: Any, dtype: Any) -> Any:
+    """``np.zeros(shape, dtype)`` for a tuple, without compiling numba's for each rank and type."""
+    kind = types.Array(dtype.dtype, len(shape), "C")
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _allocate(context, builder, kind, cgutils.unpack_tuple(builder, args[0]))
+
+    return kind(types.UniTuple(types.intp, len(shape)), dtype), emit
+
+
+def _allocate(context: Any, builder: Any, kind: Any, shape: list[Any]) -> Any:
+    """A zeroed array that begins on a cache line."""
+    array = context.make_array(kind)(context, builder)
+    size = item = shape[0].type(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    strides: list[Any] = []
+    for length in reversed(shape):
+        strides, size = [size, *strides], builder.mul(size, length)
+    memory = context.nrt.meminfo_alloc_aligned(builder, size, 64)
+    data = context.nrt.meminfo_data(builder, memory)
+    cgutils.memset(builder, data, size, 0)
+    data = builder.bitcast(data, array.data.type)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=item, meminfo=memory
+    )
+    return array._getvalue()
 
 
 @intrinsic
@@ -136,8 +157,8 @@ def _pick(builder: Any, vector: Any, lanes: list[int]) -> Any:
 
 def _call(builder: Any, name: str, vector: Any) -> Any:
     kind = ir.FunctionType(vector.type, [vector.type])
-    function = get_or_insert_function(builder.module, kind, f"llvm.{name}.v{vector.type.count}f64")
-    return builder.call(function, [vector])
+    function = f"llvm.{name}.v{vector.type.count}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, function), [vector])
 
 
 def _define(instruction: str, function: Callable[..., Any]) -> None:

@@ -1,0 +1,49 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from ubss.core import jit
+from ubss.core.lanes import blank
+
+SCRIPT = """
+import sys
+from jit import kernel
+from lanes import VALUE
+
+@kernel
+def value():
+    return VALUE
+
+print(value(), "compiled" if "numba.np.linalg" in sys.modules else "loaded")
+"""
+
+
+def test_a_cached_kernel_loads_without_the_compiler_until_lanes_is_edited(tmp_path):
+    shutil.copy(Path(jit.__file__), tmp_path)
+    (tmp_path / "script.py").write_text(SCRIPT)
+
+    def run(value):
+        (tmp_path / "lanes.py").write_text(f"VALUE = {value}")
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        words = [sys.executable, "-B", "script.py"]
+        return subprocess.check_output(words, cwd=tmp_path, env=env, text=True).strip()
+
+    assert [run(1), run(1), run(2)] == ["1 compiled", "1 loaded", "2 compiled"]
+
+
+def test_blank_is_an_aligned_array_of_zeros():
+    @numba.njit
+    def make(n):
+        return blank((2, n, 3), np.complex128), blank((n,), np.bool_)
+
+    for n in (0, 5, 1000):
+        cube, mask = make(n)
+        np.testing.assert_array_equal(cube, np.zeros((2, n, 3), complex), strict=True)
+        np.testing.assert_array_equal(mask, np.zeros(n, bool), strict=True)
+    assert cube.flags.c_contiguous
+    assert cube.ctypes.data % 64 == mask.ctypes.data % 64 == 0
