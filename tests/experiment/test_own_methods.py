@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from ubss.cli.main import main
-from ubss.experiment.runner import count_workers
+from ubss.experiment.workers import count_workers
 
 
 @pytest.mark.parametrize(
@@ -51,8 +51,12 @@ def test_a_wrong_shape_stops_the_first_trial(project, capsys):
 
 
 @pytest.mark.skipif(count_workers(2) < 2, reason="needs two CPUs")
-def test_a_crashed_worker_gets_one_message(project):
-    assert "crashed" in project.run("methods=[moody]", "method.moody.fault=crash", status=1)
+def test_a_crash_is_the_failure_of_one_call(project):
+    words = ["methods=[moody,mln]", "sweep.points=[10]"]
+    assert project.call(*words, "out=raised") == 1
+    assert "crashed" in project.run(*words, "method.moody.fault=crash", "out=crashed", status=1)
+    crashed, raised = (project.scores(out).drop(columns="status") for out in ("crashed", "raised"))
+    pd.testing.assert_frame_equal(crashed, raised)
 
 
 def test_an_option_can_be_the_axis_of_a_users_sweep(project):

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from ubss.cli.main import main
 from ubss.experiment import store
 from ubss.experiment.parts import SCHEMA
-from ubss.experiment.runner import count_workers
 from ubss.experiment.table import select
+from ubss.experiment.workers import count_workers
 
 BOTH = "methods=[ridge,ar_kalman]"
 FIXTURES = sorted(Path(__file__).parent.glob("stored/format_*"))
@@ -96,7 +96,9 @@ def test_only_new_work_is_computed(project, unbroken):
     pd.testing.assert_frame_equal(project.scores("run"), unbroken, check_exact=True)
 
 
-def test_changed_code_is_recomputed_and_the_old_rows_stay(project):
+@pytest.mark.parametrize("target", ["mine.ridge", "mine:ridge"])
+def test_changed_code_is_recomputed_and_the_old_rows_stay(project, target):
+    Path("conf/method/ridge.yaml").write_text(f"_target_: {target}")
     Path("mine.py").write_text(
         "from helper import WEIGHT\n" + Path("mine.py").read_text().replace("=0.1", "=WEIGHT")
     )
@@ -146,6 +148,19 @@ def test_two_processes_on_the_same_work_leave_no_duplicates(project, unbroken):
     Path("hold").unlink()
     assert [process.wait(200) for process in processes] == [0, 0]
     pd.testing.assert_frame_equal(project.scores("run"), unbroken, check_exact=True)
+
+
+def test_the_folder_describes_the_command_that_finished_last(project):
+    Path("hold").touch()
+    slow = project.start("methods=[ridge]", "n_jobs=1", "out=run")
+    project.wait(project.calls)
+    assert project.call("methods=[mln]", "out=run") == 0
+    Path("hold").unlink()
+    assert slow.wait(200) == 0
+    assert store.load(Path("run")).manifest["config"]["methods"] == ["ridge"]
+    assert set(project.scores("run")["method"]) == {"ridge"}
+    earlier = [project.scores(folder)["method"][0] for folder in Path("run/earlier").iterdir()]
+    assert "mln" in earlier
 
 
 def test_workers_keep_to_the_allocation(monkeypatch):

@@ -57,6 +57,8 @@ def test_mir_eval_as_the_scorer_gives_the_same_scores(project):
         ("trials=0", "trials must be"),
         ("sweep=snrr", "sweep/snrr"),
         ("methods=[ar_kalmann]", "did you mean ar_kalman"),
+        ("methods=[mln] method.disjoint.stft=64", "no effect"),
+        ("signals.sparsity=0.9", "is for sparse"),
         ("method.mln.sftt=64", "did you mean stft"),
         ("signals.n_sensors=2", "at most 3 sources"),
         ("signals.snr=20", "sweep.points"),
@@ -109,10 +111,12 @@ def test_the_folder_follows_from_the_identity_alone():
 @pytest.mark.parametrize("launcher", [[], ["cluster=local"]])
 def test_a_grid_gives_each_job_a_folder(project, launcher):
     project.run(
-        "seed=1,2", "-m", "method.ridge.weight=0.1,3", "methods=[ridge]", "out=grid", *launcher
+        "seed=1,2", "-m", "method.ridge.weight=0.1,3", "methods=[ridge,mln]", "out=grid", *launcher
     )
     tables = [project.scores(folder) for folder in Path("grid").glob("snr-*")]
     assert len({table["sdr"].sum() for table in tables}) == 4
+    assert main(["compare", "grid", "--against=ridge", "--pool"]) == 0
+    assert sorted(pd.read_csv("grid/compare.csv")["settings"]) == ["seed=1"] * 2 + ["seed=2"] * 2
 
 
 @given(st.integers(0, 99), st.integers(0, 9999), st.floats(-10, 60), st.floats(-60, -10))

@@ -26,6 +26,7 @@ def make_run():
         sweep["measures"] = ["sir", "sdr", "sar", "nmse"]
         config = {"sweep": sweep, "filter_length": 1, "trials": cells[0]["trials"]}
         manifest = {"cells": cells, "config": config, "corpus": "My corpus"}
+        manifest["identity"] = {"sweep.axis": axis}
         return Run("made", manifest, pd.concat(tables, ignore_index=True))
 
     return make

@@ -35,6 +35,16 @@ def test_a_figure_is_an_ieee_pdf_with_its_numbers(make_run, rng, tmp_path):
     np.testing.assert_allclose(numbers["mean"], np.nanmean(scores, axis=(1, 2)), rtol=1e-5)
 
 
+def test_a_users_own_table_is_not_replaced(run, tmp_path):
+    table = compare([run], None, None, True)
+    for _ in range(2):
+        write_comparison(table, tmp_path)
+    (tmp_path / "compare.tex").write_text("mine")
+    with pytest.raises(ValueError, match="did not write"):
+        write_comparison(table, tmp_path)
+    assert (tmp_path / "compare.tex").read_text() == "mine"
+
+
 def test_methods_differ_in_greyscale():
     assert len({style[1:] for style in _STYLES.values()}) == len(_STYLES)
 
@@ -44,7 +54,7 @@ def test_any_label_stays_text(run, tmp_path):
     write_comparison(compare([run], None, None, True), tmp_path)
     labels = list(pd.read_csv(tmp_path / "compare.csv")["label"])
     assert labels == [f"'{name}" if name[0] == "=" else name for name in NAMES[1:]]
-    lines = (tmp_path / "compare.md").read_text(encoding="utf-8").splitlines()
+    lines = (tmp_path / "compare.md").read_text(encoding="utf-8").splitlines()[4:]
     assert len({len(re.findall(r"(?<!\\)\|", line)) for line in lines}) == 1
 
 

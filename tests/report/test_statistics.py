@@ -21,6 +21,16 @@ def test_intervals_are_over_trials_and_failures_are_counted(make_run, rng):
     assert (row["n"], row["failed"], row["missing"]) == (29, 1, 0)
 
 
+def test_silencing_a_hard_source_does_not_pay(make_run):
+    full = np.tile([20.0, -5.0], (2, 6, 1))
+    pruned = full.copy()
+    pruned[:, :4, 1] = np.nan
+    run = make_run({"full": full, "pruned": pruned})
+    run.scores["status"] = run.scores["status"].replace("failed: x", "silent estimate")
+    table = compare([run], None, None, False)
+    assert table[["difference", "pairs", "failed"]].to_numpy().tolist() == [[0, 2, 4]] * 2
+
+
 @given(st.integers(0, 50), st.integers(1, 50))
 def test_shares_get_wilsons_interval(hits, misses):
     found = estimate([1] * hits + [0] * misses, "detection")

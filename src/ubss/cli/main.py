@@ -6,6 +6,7 @@ only inside `run`, so that help appears at once.
 
 import argparse
 import atexit
+import faulthandler
 import gc
 import logging
 import os
@@ -42,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name in ("run", "reproduce", "replay"):
         # Set before numpy loads: scores must not depend on how BLAS splits its sums.
         os.environ.update({f"{library}_NUM_THREADS": "1" for library in _THREAD_VARIABLES})
+        faulthandler.enable(2)  # a crash in a user's compiled code shows where it happened
     log_to_stderr()
     # Imports and compiles make many lasting objects, which the collector would keep scanning.
     gc.set_threshold(100_000)

@@ -14,7 +14,7 @@ def run(args: argparse.Namespace) -> int:
 
     for folder in store.find_runs(args.folder):
         stored = store.load(folder)
-        merged = store.read_about(folder / store.SCORES)
+        merged = store.same_work(store.read_about(folder / store.SCORES), stored.manifest)
         if stored.complete and not merged:  # the last shard died after its last part
             stored.write(folder)
         figure = draw(view(stored, folder), folder)

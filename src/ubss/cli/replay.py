@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ubss.cli.stored import open_run
-    from ubss.experiment.replay import replay, save_data
+    from ubss.experiment.replay import check_corpus, replay, save_data
     from ubss.experiment.work import Cell, expose
 
     stored = open_run(args.folder)
@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
         cells = {index: cells[index]}
     if trial < 0:
         raise ValueError(f"Trials count from 0; got {trial}.")
+    check_corpus(next(iter(cells.values())), stored.manifest["identity"])
     if args.save:
         save_data(list(cells.values()), trial, args.save)
     status = 0

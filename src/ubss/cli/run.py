@@ -16,9 +16,10 @@ from omegaconf import DictConfig
 from ubss.cli.main import log_to_stderr
 from ubss.cli.sweep import run_sweep
 from ubss.experiment.compose import RUNS, grid_of, plan_of, quoted
-from ubss.experiment.plan import make_plan
-from ubss.experiment.runner import count_workers
+from ubss.experiment.plan import Plan, make_plan
+from ubss.experiment.store import same_work
 from ubss.experiment.work import digest
+from ubss.experiment.workers import count_workers
 
 # Jobs that differ in these alone either share a folder or have identities of their own.
 _NO_SUFFIX = re.compile(r"(sweep|seed|filter_length|scorer|shards?|n_jobs|out|signals(\..*)?)$")
@@ -65,9 +66,14 @@ def _check_grid(overrides: list[str], folders: list[str]) -> list[str]:
     """Plan every job before any is launched, and return the keys that vary."""
     grid = grid_of(overrides)
     choices = [values[-1:] if key == "shard" else values for key, values in grid.items()]
+    varied = [key for key, values in grid.items() if len(values) > 1]
+    claimed: dict[Path, Plan] = {}
     for job in product(*choices):
-        plan_of(job, folders)
-    return [key for key, values in grid.items() if len(values) > 1]
+        plan = plan_of(job, folders)
+        folder = _grid_folder(plan, job, varied)
+        if not same_work(claimed.setdefault(folder, plan).manifest, plan.manifest):
+            raise ValueError(f"Two jobs would share {folder}; give each sweep its own sweep.name.")
+    return varied
 
 
 def _run_job(config: DictConfig, folders: list[str], varied: list[str]) -> None:
@@ -77,7 +83,7 @@ def _run_job(config: DictConfig, folders: list[str], varied: list[str]) -> None:
     overrides = list(context.overrides.task)
     try:
         plan = make_plan(config, folders, overrides)
-        folder = Path(plan.config.out or RUNS) / (plan.name + _suffix(overrides, varied))
+        folder = _grid_folder(plan, overrides, varied)
         if context.mode is RunMode.RUN and plan.config.out:
             folder = Path(plan.config.out)
         if run_sweep(plan, folder, _share_of_cpus(context.launcher)):
@@ -86,13 +92,14 @@ def _run_job(config: DictConfig, folders: list[str], varied: list[str]) -> None:
         raise CompactHydraException(f"ubss: {error}") from None
 
 
-def _suffix(overrides: list[str], varied: list[str]) -> str:
-    """What sets this job's folder apart from others of the same identity, such as ``-order=2``."""
+def _grid_folder(plan: Plan, overrides: Sequence[str], varied: list[str]) -> Path:
+    """A job's folder. A suffix such as ``-order=2`` sets it apart from others of its identity."""
     keys = [key for key in varied if not _NO_SUFFIX.match(key)]
     own = [each.lstrip("+") for each in overrides if each.lstrip("+").partition("=")[0] in keys]
     text = ",".join(own)
     plain = re.sub(r"[^\w.=,-]", "", text)[:80]
-    return "" if not own else f"-{plain}" if plain == text else f"-{plain}-{digest(text)[:6]}"
+    pieces = [plan.name, plain, digest(text)[:6] if plain != text else ""]
+    return Path(plan.config.out or RUNS, "-".join(filter(None, pieces)))
 
 
 def _share_of_cpus(launcher: DictConfig) -> int | None:

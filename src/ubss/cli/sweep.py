@@ -17,6 +17,8 @@ def run_sweep(plan: Plan, folder: Path, cpus: int | None = None) -> int:
     from ubss.report import printing
 
     if stored.complete:
+        if not store.same_work(store.read_manifest(folder), plan.manifest):
+            store.begin(folder, plan.manifest)  # another command has used the folder meanwhile
         stored.write(folder)
         if plan.config.sweep.figure != "curves":
             store_excerpts(plan, folder)

@@ -42,7 +42,12 @@ def call(method: Method, scene: Scene, seen: Observation) -> Output:
     n_sensors, n_samples = seen.x.shape
     try:
         if method.task == "identify":
-            return _estimated_matrix(function(seen.x, **arguments), n_sensors)
+            result = function(seen.x, **arguments)
+            if getattr(result, "shape", ())[1:] == (n_samples,):
+                raise WrongShape(
+                    "returned sources; a blind method is f(x, mixing) with `given: []`"
+                )
+            return _estimated_matrix(result, n_sensors)
         result = function(seen.x, None, **arguments)
     except CountUnsettled:
         nothing = np.empty((0, n_samples)) if method.task == "separate" else None

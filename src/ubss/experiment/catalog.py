@@ -83,7 +83,7 @@ def read_method(name: str, entries: dict[str, Any]) -> tuple[Method, int | None]
 def code_of(method: Method) -> str:
     """The fingerprint of all the code that `method` may run."""
     if method.target not in _ENTRY_POINTS:
-        return fingerprint((method.target,))
+        return fingerprint((method.target.replace(":", "."),))
     table, name = _TABLES[method.task], method.options.get("method")
     if name not in table:
         return fingerprint(("ubss.api", *EVERY_METHOD))

@@ -5,6 +5,7 @@ import hashlib
 import sys
 from collections.abc import Iterator
 from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -47,16 +48,17 @@ def _root(top: str) -> Path | None:
         return None
     if spec.submodule_search_locations:
         return Path(next(iter(spec.submodule_search_locations)))
-    return Path(spec.origin).with_suffix("") if spec.origin else None
+    return Path(spec.origin).with_name(top) if spec.origin else None
 
 
 def _files(root: Path, top: str, rest: list[str]) -> Iterator[tuple[Path, list[str]]]:
-    """The source files that importing ``top.rest`` runs, each with its module's dotted parts."""
+    """The files that importing ``top.rest`` runs, each with its module's dotted parts."""
     for depth in range(len(rest) + 1):
         stem, parts = root.joinpath(*rest[:depth]), [top, *rest[:depth]]
-        if stem.with_suffix(".py").is_file():
-            yield stem.with_suffix(".py"), parts
-        elif (stem / "__init__.py").is_file():
+        for suffix in (".py", *EXTENSION_SUFFIXES):
+            if stem.with_name(stem.name + suffix).is_file():
+                yield stem.with_name(stem.name + suffix), parts
+        if (stem / "__init__.py").is_file():
             yield stem / "__init__.py", [*parts, "__init__"]
 
 
@@ -71,7 +73,7 @@ def _parsed(path: Path) -> list[ast.Import | ast.ImportFrom]:
 
 def _imports(path: Path, module: list[str]) -> Iterator[str]:
     """The dotted names that a file imports."""
-    for node in _parsed(path):
+    for node in _parsed(path) if path.suffix == ".py" else ():
         base: list[str] = []
         if isinstance(node, ast.ImportFrom):
             base = (module[: -node.level] if node.level else []) + [node.module or ""]

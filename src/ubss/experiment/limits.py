@@ -12,6 +12,13 @@ from ubss.experiment.schema import Config, Signals
 
 MAX_TRIALS = 1_000_000
 MAX_POINTS = 1000
+_ONLY_FOR = {
+    "path": "speech",
+    "rate": "speech",
+    "sparsity": "sparse",
+    "amplitudes": "sparse",
+    "source_order": "synthetic",
+}
 MEASURES = [
     "sir",
     "sdr",
@@ -100,8 +107,12 @@ def _check_signals(signals: Signals) -> None:
         raise ValueError(f"signals.sparsity needs one value, or {n_sources}; got {shares}.")
     for share in shares:
         _within("signals.sparsity", share, 0, 0.999)
-    if signals.kind != "speech" and signals.path is not None:
-        raise ValueError("signals.path is for speech; use a speech sweep, or add signals=speech.")
+    for name, group in _ONLY_FOR.items():
+        unused = signals.kind != {"synthetic": "ar"}.get(group, group)
+        if unused and getattr(signals, name) != getattr(Signals, name):
+            raise ValueError(
+                f"signals.{name} is for {group} sources; use such a sweep, or add signals={group}."
+            )
     if signals.kind == "speech" and n_sources > (clips := len(corpus_of(signals))):
         raise ValueError(f"The corpus has {clips} usable clips, too few for {n_sources} sources.")
 

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from ubss.core.atomic import write_atomic
 
 FORMAT = 1
+_DIGITS = 20  # of a part's hash
 SOURCE_SCORES = {
     "source": pa.int16(),
     "sir": pa.float64(),
@@ -71,7 +72,7 @@ def write_part(folder: Path, rows: pa.Table, provenance: dict[str, Any]) -> None
 def read_parts(folder: Path, set_aside: bool = False) -> dict[str, pa.Table]:
     """The sound parts by name. A damaged one is logged and, with `set_aside`, renamed."""
     parts = {}
-    for path in sorted(folder.glob("parts/*.parquet")):
+    for path in sorted(folder.glob(f"parts/{'[0-9a-f]' * _DIGITS}.parquet")):
         with suppress(FileNotFoundError):  # another process has just set it aside
             content = path.read_bytes()
             if _name(content) == path.name:
@@ -86,7 +87,7 @@ def read_parts(folder: Path, set_aside: bool = False) -> dict[str, pa.Table]:
 
 
 def _name(content: bytes) -> str:
-    return f"{hashlib.sha256(content).hexdigest()[:20]}.parquet"
+    return f"{hashlib.sha256(content).hexdigest()[:_DIGITS]}.parquet"
 
 
 class PartWriter:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -40,7 +41,7 @@ def make_plan(composed: DictConfig, folders: Sequence[str], overrides: Sequence[
     """Check a config that `overrides` composed, and expand it. `folders` hold users' files."""
     expose(folders)
     try:
-        _check_overrides(overrides, composed.sweep)
+        _check_overrides(overrides, composed.sweep, composed.methods)
         return _make_plan(composed.copy(), list(folders))
     except OmegaConfBaseException as error:
         raise ValueError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
@@ -84,12 +85,14 @@ def _swept_keys(sweep: Sweep) -> list[str]:
     return axis + [f"signals.{name}" for name in sweep.by]
 
 
-def _check_overrides(overrides: Sequence[str], sweep: Sweep) -> None:
+def _check_overrides(overrides: Sequence[str], sweep: Sweep, methods: Sequence[str]) -> None:
     for override in overrides:
         if (key := override.lstrip("+").partition("=")[0]) in _swept_keys(sweep):
             group = key.removeprefix("signals.")
             values = f"sweep.by.{group}" if group in sweep.by else "sweep.points"
             raise ValueError(f"This sweep varies {key}; to choose its values, set {values}=[...].")
+        if key.startswith("method.") and (name := key.split(".")[1]) not in methods:
+            raise ValueError(f"{key} has no effect, since {name} is not in methods={methods}.")
 
 
 def _typed(composed: DictConfig) -> Config:
@@ -101,6 +104,8 @@ def _typed(composed: DictConfig) -> Config:
     ):
         for key in node.keys() - kind.__dataclass_fields__.keys():  # added with a +
             raise ValueError(catalog.unknown("key", prefix + key, list(kind.__dataclass_fields__)))
+    if path := values["signals"]["path"]:
+        values["signals"]["path"] = str(Path(path).expanduser().resolve())
     nested = {"sweep": Sweep(**values["sweep"]), "signals": Signals(**values["signals"])}
     return Config(**values | nested)
 

@@ -2,16 +2,25 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ubss.core.errors import Declined
 from ubss.experiment.call import call
+from ubss.experiment.data import corpus_of
 from ubss.experiment.parts import SCHEMA
 from ubss.experiment.score import score
 from ubss.experiment.trial import Bench
 from ubss.experiment.work import Cell
+
+
+def check_corpus(cell: Cell, identity: dict[str, Any]) -> None:
+    """Refuse speech that is no longer what the run with this `identity` drew from."""
+    signals = cell.setting.signals
+    if identity.get("signals.path") and corpus_of(signals).digest != identity["signals.path"]:
+        raise ValueError(f"The speech in {signals.path or 'ubss'} has changed since this run.")
 
 
 def replay(cell: Cell, trial: int) -> str:

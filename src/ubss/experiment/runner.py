@@ -9,9 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import joblib
 import numpy as np
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -19,8 +17,9 @@ from ubss.experiment import store
 from ubss.experiment.parts import PartWriter
 from ubss.experiment.plan import Plan
 from ubss.experiment.table import finished
-from ubss.experiment.trial import Row, run_trial, start_worker
+from ubss.experiment.trial import Row
 from ubss.experiment.work import Cell, digest
+from ubss.experiment.workers import count_workers, run_tasks
 
 _LOGGED = 5  # failures per method; the store has them all
 # The cells of one setting, each with a mask over the run's trials of those still to do
@@ -36,16 +35,8 @@ def execute(plan: Plan, folder: Path, cpus: int | None = None) -> None:
     if not total:
         return
     workers = min(count_workers(plan.config.n_jobs), cpus or total, total)
-    parallel = joblib.Parallel(
-        workers,
-        backend="loky",
-        return_as="generator_unordered",
-        max_nbytes=None,
-        initializer=start_worker,
-        initargs=(os.getpid(), plan.folders),
-    )
     tasks = (
-        joblib.delayed(run_trial)(cells, trial, trial < plan.config.shards)
+        (cells, trial, trial < plan.config.shards)
         for trial in range(plan.config.shard or 0, plan.config.trials, plan.config.shards)
         for group in groups
         if (cells := [cell for cell, todo in group if todo[trial]])
@@ -67,24 +58,10 @@ def execute(plan: Plan, folder: Path, cpus: int | None = None) -> None:
         logging_redirect_tqdm([logging.getLogger("ubss")]),
         bar,
     ):
-        try:
-            for rows in parallel(tasks):
-                writer.add(rows)
-                _log_faults(rows, cells_by_key, logged)
-                bar.update()
-        except TerminatedWorkerError:
-            raise ValueError(
-                "A worker was killed, crashed or ran out of memory. Finished work is stored; "
-                "the same command resumes, and n_jobs=1 runs without workers."
-            ) from None
-
-
-def count_workers(n_jobs: int) -> int:
-    """`n_jobs` as joblib counts it, within the CPUs that this process or its Slurm job has."""
-    cpus = joblib.cpu_count()
-    allocated = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
-    cpus = min(cpus, int(allocated or cpus))
-    return min(n_jobs, cpus) if n_jobs > 0 else max(cpus + 1 + n_jobs, 1)
+        for rows in run_tasks(tasks, workers, plan.folders):
+            writer.add(rows)
+            _log_faults(rows, cells_by_key, logged)
+            bar.update()
 
 
 def _missing(plan: Plan, folder: Path) -> list[Group]:

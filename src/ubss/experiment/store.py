@@ -50,9 +50,7 @@ def load(folder: Path, manifest: dict[str, Any] | None = None) -> Stored:
 
 def begin(folder: Path, manifest: dict[str, Any]) -> Stored:
     """Make `manifest` the latest run of `folder`, and return what is done of it."""
-    name = manifest["config"]["sweep"]["name"]
-    ours = [MANIFEST, CONFIG, SCORES, SIGNALS, *(f"{name}.{end}" for end in ("pdf", "png", "csv"))]
-    present = [file for file in ours if (folder / file).exists()]
+    present = [file for file in (MANIFEST, CONFIG, *_outputs(manifest)) if (folder / file).exists()]
     last = read_manifest(folder)
     if last is None and present:
         raise ValueError(f"A run would replace {folder / present[0]}; choose another out=.")
@@ -101,6 +99,17 @@ def read_about(path: Path) -> dict[str, Any] | None:
         return None
 
 
+def same_work(first: dict[str, Any] | None, second: dict[str, Any]) -> bool:
+    """Whether two manifests ask for the same table."""
+    return first is not None and digest(first["cells"]) == digest(second["cells"])
+
+
+def _outputs(manifest: dict[str, Any]) -> list[str]:
+    """The files that a finished run makes from its parts."""
+    name = manifest["config"]["sweep"]["name"]
+    return [SCORES, SIGNALS, *(f"{name}.{suffix}" for suffix in ("pdf", "png", "csv"))]
+
+
 def _table_rows(folder: Path, parts: dict[str, pa.Table]) -> pa.Table:
     """The merged table's rows, if some of the parts behind it are gone."""
     about = read_about(folder / SCORES)
@@ -133,6 +142,8 @@ def _keep_earlier(folder: Path, old: dict[str, Any], new: dict[str, Any], rows: 
     earlier = folder / "earlier" / digest(old["cells"])[:8]
     earlier.mkdir(parents=True, exist_ok=True)
     Stored(old, select(rows, old["cells"]), []).write(earlier)
+    for file in _outputs(old):
+        (folder / file).unlink(missing_ok=True)
     again = {digest([cell["method"]["name"], cell["point"]]) for cell in new["cells"]}
     changed = {
         cell["method"]["name"]

@@ -1,8 +1,5 @@
 """What a worker does: run some methods on one trial at one sweep point."""
 
-import os
-import signal
-import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +8,7 @@ from ubss.core.errors import Declined
 from ubss.experiment.call import WrongShape, call
 from ubss.experiment.data import Scene, unscaled
 from ubss.experiment.score import score, unscored
-from ubss.experiment.work import Cell, Setting, expose
+from ubss.experiment.work import Cell, Setting
 from ubss.metrics.bss import Scorer
 
 Row = tuple[Any, ...]
@@ -83,16 +80,3 @@ def run_trial(cells: Sequence[Cell], trial: int, first: bool) -> list[Row]:
             scored = unscored(method.task, scene, f"{verdict}: {error}"[:500])
         rows += [(cell.key, trial, seconds, *values) for values in scored]
     return rows
-
-
-def start_worker(parent: int, folders: Sequence[str]) -> None:
-    """Find users' modules, leave Ctrl-C to the process `parent`, and end when that is killed."""
-    expose(folders)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

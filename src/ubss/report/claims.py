@@ -6,17 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from ubss.core.atomic import write_atomic
 from ubss.report import claims_liu, claims_luengo
 from ubss.report.printing import conditions, faults
 from ubss.report.run import Run
-from ubss.report.tables import signed, to_csv, to_markdown
+from ubss.report.tables import signed, to_csv, to_markdown, write_generated
 from ubss.report.verdict import RULE, Claim
 
 CLAIMS = claims_liu.CLAIMS | claims_luengo.CLAIMS
-_INTRODUCTION = f"""# Claims
+_INTRODUCTION = f"""<!-- `ubss reproduce` rewrites this file from the stored scores. -->
 
-`ubss reproduce` writes this file from the stored scores. {RULE}
+# Claims
+
+{RULE}
 
 A margin is AR-Kalman's, in dB, paired by trial, and positive where AR-Kalman is better. The best
 baseline is the one with the best mean on that measure. Luengo et al.'s errors are in dB, at the
@@ -34,7 +35,7 @@ def write_claims(runs: Mapping[str, Run], folder: Path) -> str:
     tally = Counter(claim.verdict for found in claims.values() for claim in found)
     summary = f"Of {tally.total()} claims: " + ", ".join(f"{n} {v}" for v, n in tally.most_common())
     sections = [_section(name, runs[name], found) for name, found in claims.items()]
-    write_atomic(folder / "claims.md", "\n".join([_INTRODUCTION, f"{summary}.\n", *sections]))
+    page = "\n".join([_INTRODUCTION, f"{summary}.\n", *sections])
     numbers = [
         {"figure": name, "quantity": c.quantity, "paper": c.paper.text}
         | c.ours._asdict()
@@ -42,7 +43,9 @@ def write_claims(runs: Mapping[str, Run], folder: Path) -> str:
         for name, found in claims.items()
         for c in found
     ]
-    write_atomic(folder / "claims.csv", to_csv(pd.DataFrame(numbers)))
+    write_generated(
+        {folder / "claims.md": page, folder / "claims.csv": to_csv(pd.DataFrame(numbers))}
+    )
     return f"{summary}. Table: {folder / 'claims.md'}"
 
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ubss.core.atomic import write_atomic
 from ubss.report.run import SHARES, TITLES, Run
 from ubss.report.statistics import estimate, holm, paired_p
-from ubss.report.tables import signed, to_csv, to_latex, to_markdown
+from ubss.report.tables import signed, to_csv, to_latex, to_markdown, write_generated
 
 
 def compare(
@@ -24,7 +23,9 @@ def compare(
     if unknown := set(measures or ()) - TITLES.keys():
         raise ValueError(f"Unknown measure {min(unknown)!r}; choose from {', '.join(TITLES)}.")
     rows: list[dict[str, Any]] = []
+    identities = {}
     for run in runs:
+        identities[run.name] = run.manifest["identity"]
         base = against or next(iter(run.labels))
         if base not in run.labels:
             raise ValueError(f"{run.name} has no method {base!r}; it has {', '.join(run.labels)}.")
@@ -33,6 +34,7 @@ def compare(
     if not any(row["pairs"] for row in rows):
         raise ValueError("Nothing to compare: no two methods have that measure in the same trial.")
     table = pd.DataFrame(rows)
+    table.insert(1, "settings", table["run"].map(_differences(identities)))
     table.insert(table.columns.get_loc("p") + 1, "p_holm", holm(table["p"].to_numpy()))
     return table
 
@@ -40,11 +42,30 @@ def compare(
 def write_comparison(table: pd.DataFrame, folder: Path) -> str:
     """Write compare.csv, .md and .tex, and return the table as plain text."""
     shown, left, note = _for_reading(table)
-    folder.mkdir(parents=True, exist_ok=True)
-    write_atomic(folder / "compare.csv", to_csv(table))
-    write_atomic(folder / "compare.md", to_markdown(shown))
-    write_atomic(folder / "compare.tex", to_latex(shown, left))
+    mark = "`ubss compare` rewrites this file."
+    write_generated(
+        {
+            folder / "compare.csv": to_csv(table),
+            folder / "compare.md": f"<!-- {mark} -->\n\n{note}\n\n{to_markdown(shown)}",
+            folder / "compare.tex": f"% {mark}\n% {note}\n{to_latex(shown, left)}",
+        }
+    )
     return f"{note}\n{shown.to_string(index=False)}"
+
+
+def _differences(identities: dict[str, dict[str, Any]]) -> dict[str, str]:
+    """By run, the settings in which it differs from another run along the same axis."""
+    return {
+        name: ", ".join(
+            f"{key}={value}"
+            for key, value in own.items()
+            if any(
+                other["sweep.axis"] == own["sweep.axis"] and other.get(key, value) != value
+                for other in identities.values()
+            )
+        )
+        for name, own in identities.items()
+    }
 
 
 def _compare_run(run: Run, base: str, measure: str, pool: bool) -> Iterator[dict[str, Any]]:
@@ -71,15 +92,16 @@ def _compare_run(run: Run, base: str, measure: str, pool: bool) -> Iterator[dict
             row |= {"difference": found.mean, "low": found.low, "high": found.high}
             row |= {"p": paired_p(differences, measure in SHARES and not pool), "pairs": found.n}
             for prefix, name in (("", method), ("against_", base)):
-                row[f"{prefix}failed"] = counts[name]["failed"].iloc[columns].sum()
-                row[f"{prefix}declined"] = counts[name]["declined"].iloc[columns].sum()
+                for kind in ("failed", "declined", "missing"):
+                    row[prefix + kind] = counts[name][kind].iloc[columns].sum()
                 row[f"{prefix}seconds"] = pd.Series(seconds[name][:, columns].ravel()).median()
             yield row
 
 
 def _for_reading(table: pd.DataFrame) -> tuple[pd.DataFrame, int, str]:
     """The table as text, the number of its columns that name a row, and a line on its meaning."""
-    names = {"Run": table["run"], "Point": table["point"], "Measure": table["measure"].map(TITLES)}
+    names = {"Run": table["run"], "Settings": table["settings"], "Point": table["point"]}
+    names |= {"Measure": table["measure"].map(TITLES)}
     names |= {"Method": table["label"], "Against": table["against_label"]}
     shown = {k: column for k, column in names.items() if k == "Method" or column.nunique() > 1}
     left = len(shown)
@@ -99,4 +121,6 @@ def _for_reading(table: pd.DataFrame) -> tuple[pd.DataFrame, int, str]:
         for row in numbers
     ]
     note = "Paired by trial. Failed trials and median time: the method's / the other's."
+    if table[["missing", "against_missing"]].any(axis=None):
+        note = f"PARTIAL: trials are still missing. {note}"
     return pd.DataFrame(shown).join(pd.DataFrame(cells)), left, note

@@ -1,5 +1,6 @@
 """A sweep's measures against its axis, with 95% intervals over trials."""
 
+import textwrap
 from itertools import product
 from typing import Any
 
@@ -24,6 +25,7 @@ _NAMES = {
     "luengo_12": "(12)",
 }
 _MOST_TICKS = 10
+_LABEL_WIDTH = 27  # characters
 _OFF_SCALE = 100  # dB; a linear method has no artifacts without noise, and would flatten the rest
 
 
@@ -38,7 +40,8 @@ def draw_curves(run: Run) -> tuple[Figure, pd.DataFrame]:
     wide = columns > 2 or len(run.labels) > 5
     legend_columns = 4 if wide else 2
     height = rows * (2.0 if wide or rows == 1 else 1.55)
-    legend_height = 0.14 * -(-len(run.labels) // legend_columns)
+    labels = [textwrap.fill(label, _LABEL_WIDTH) for label in run.labels.values()]
+    legend_height = 0.14 * -(-sum(label.count("\n") + 1 for label in labels) // legend_columns)
     figure = Figure((PAGE if wide else COLUMN, height + legend_height + 0.15), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, sharey=len(run.sweep["measures"]) == 1)
     looks = styles(run.labels)
@@ -60,7 +63,7 @@ def draw_curves(run: Run) -> tuple[Figure, pd.DataFrame]:
     handles = [Line2D([], [], **look) for look in looks.values()]
     figure.legend(
         handles,
-        run.labels.values(),
+        labels,
         loc="outside upper center",
         ncols=legend_columns,
         handlelength=3,

@@ -1,5 +1,6 @@
 """A stored run, reduced to one row per sweep point, method and trial."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -49,8 +50,12 @@ class Run:
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        """Each method's label by its name, in the run's order."""
-        return {cell["method"]["name"]: cell["method"]["label"] for cell in self.manifest["cells"]}
+        """Each method's label by its name, in the run's order. A shared label gains the name."""
+        given = {cell["method"]["name"]: cell["method"]["label"] for cell in self.manifest["cells"]}
+        uses = Counter(given.values())
+        return {
+            name: f"{text} ({name})" if uses[text] > 1 else text for name, text in given.items()
+        }
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -78,13 +83,14 @@ class Run:
     def trials(self) -> pd.DataFrame:
         """Per `cell` and `trial`: every measure, and whether it failed, was silent or declined.
 
-        Source measures are means over the trial's scored sources. Where a method that estimates
-        the matrix fails, its count is wrong and its matrix error is 0 dB, that of no columns.
+        Source measures are means over the trial's sources. One silent estimate leaves the trial
+        without them, or dropping a hard source would pay. Where a method that estimates the
+        matrix fails, its count is wrong and its matrix error is 0 dB, that of no columns.
         """
         rows, status = self.scores, self.scores["status"].str
         columns = {
             "failed": status.startswith("failed"),
-            "silent": status.startswith("silent"),
+            "silent": status.startswith("silent estimate"),
             "declined": status.startswith("declined"),
         }
         flags = list(columns)
@@ -98,6 +104,7 @@ class Run:
                 columns[name] = columns[name].astype(float).mask(lost, 0.0)
         frame = pd.DataFrame(columns, index=rows.index, copy=False)
         means = frame.groupby([rows["cell"], rows["trial"]], sort=False).mean()
+        means.loc[means["silent"] > 0, SOURCE_MEASURES] = np.nan
         return means.astype(float).astype(dict.fromkeys(flags, bool)).reset_index()
 
     def values(self, measure: str, method: str, **point: Any) -> pd.DataFrame:

@@ -3,8 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 
 import pandas as pd
+
+from ubss.core.atomic import write_atomic
 
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -37,6 +40,18 @@ _GREEK = dict(
         strict=True,
     )
 )
+
+
+def write_generated(files: dict[Path, str]) -> None:
+    """Write text files, unless one exists with another first line and so is the user's own."""
+    for path, text in files.items():
+        if path.exists() and path.read_bytes().splitlines()[:1] != text.encode().splitlines()[:1]:
+            raise ValueError(
+                f"ubss did not write {path}; move it, or choose another folder with -o."
+            )
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(path, text)
 
 
 def to_csv(table: pd.DataFrame) -> str:
