@@ -11,7 +11,7 @@ from ubss.core.lanes import blank
 
 _PARALLEL = 1e-10  # one minus the cosine
 _BLURRED = 1e-6  # the same, for a scaled copy that was rounded to 16 bits
-_MAX_LEVEL = 1e30  # the methods take fourth powers and higher
+_MIN_ENERGY, _MAX_ENERGY = 1e-60, 1e60  # the methods take fourth powers and higher
 _THINNED = 256  # samples that clear nearly every recording; only a suspect one is compared whole
 
 
@@ -47,7 +47,7 @@ def check_mixing(
         )
     if n_columns > MAX_SOURCES:
         raise ValueError(f"The mixing matrix has {n_columns} columns; the limit is {MAX_SOURCES}.")
-    mixing = np.array(mixing, dtype=np.float64, order="C")
+    mixing = mixing.astype(np.float64, "C")
     if lengths is None:
         taps, responses = (1,) * n_columns, mixing.T
     else:
@@ -111,13 +111,13 @@ def check_channels(x: np.ndarray, mixing: np.ndarray | None) -> None:
 
 def _check_level(energy: float, array: np.ndarray, name: str, *axes: str) -> None:
     """Name what is wrong with an array whose `energy` is out of range, unless it is all zero."""
-    if _MAX_LEVEL**-2 < energy < _MAX_LEVEL**2:
+    if _MIN_ENERGY < energy < _MAX_ENERGY:
         return
     check_finite(array, name, *axes)
     if array.any():
         raise ValueError(
             f"The {name} peaks at {np.abs(array).max():g}; scale it to well between "
-            f"{1 / _MAX_LEVEL:g} and {_MAX_LEVEL:g}."
+            f"{_MIN_ENERGY**0.5:g} and {_MAX_ENERGY**0.5:g}."
         )
 
 

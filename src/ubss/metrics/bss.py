@@ -99,11 +99,10 @@ class Scorer:
         scores = np.empty((4, len(order)))
         if _score(self._power, *parts, order, scores):
             self._refine(estimate[order], _Projection(*(p[..., order] for p in parts)), scores)
+        energies = parts.energy.tolist()
         status = [
-            "silent reference" if not power else "ok" if energy else "silent estimate"
-            for power, energy in zip(
-                self._power.tolist(), parts.energy[order].tolist(), strict=True
-            )
+            "silent reference" if not power else "ok" if energies[e] else "silent estimate"
+            for power, e in zip(self._power.tolist(), order.tolist(), strict=True)
         ]
         return Scores(scores[0], scores[1], scores[2], scores[3], order, tuple(status))
 

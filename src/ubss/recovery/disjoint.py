@@ -16,7 +16,7 @@ def disjoint(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> S
     n_sensors, n_sources = mixing.shape
     columns, rows = np.empty((n_sources, 1), np.int64), np.empty((n_sources, 2, n_sensors))
     _tabulate(read_only(mixing), columns, rows)
-    return Separation(recover(x, n_sources, Candidates(columns, rows, 1, -1.0), stft), mixing)
+    return Separation(recover(x, n_sources, Candidates(columns, rows, 1, 2, -1.0), stft), mixing)
 
 
 @kernel

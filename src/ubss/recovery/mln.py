@@ -21,6 +21,6 @@ def mln(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> Separa
     n_sources, size = mixing.shape[1], min(mixing.shape)
     if stft is None and comb(n_sources, size) * size**2 > _MAX_WORK:
         return Separation(least_l1(x, mixing), mixing)
-    columns, rows, rank, _ = independent_subsets(mixing, size)
-    bases = Candidates(columns, np.ascontiguousarray(rows[:, :rank]), 0)
+    columns, rows = independent_subsets(mixing, size)
+    bases = Candidates(columns, rows, 0, columns.shape[1])
     return Separation(recover(x, n_sources, bases, stft), mixing)

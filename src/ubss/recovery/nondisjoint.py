@@ -3,7 +3,7 @@
 import numpy as np
 
 from ubss.core.results import Separation
-from ubss.recovery.subsets import independent_subsets, recover
+from ubss.recovery.subsets import Candidates, independent_subsets, recover
 
 
 def nondisjoint(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -> Separation:
@@ -11,5 +11,6 @@ def nondisjoint(x: np.ndarray, mixing: np.ndarray, *, stft: int | None = None) -
 
     Points are samples, or with `stft` the bins under a Hann window that long, at half overlap.
     """
-    subspaces = independent_subsets(mixing, len(x) - 1)
+    columns, rows = independent_subsets(mixing, len(x) - 1)
+    subspaces = Candidates(columns, rows, columns.shape[1], len(x))
     return Separation(recover(x, mixing.shape[1], subspaces, stft), mixing)

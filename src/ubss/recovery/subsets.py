@@ -22,19 +22,21 @@ class Candidates(NamedTuple):
     """S subsets of L columns, each with R rows that apply to a point x.
 
     The first L rows give the sources of those columns. The cost of a subset is `sign` times the
-    sum of magnitudes that its rows from `first_test` on give.
+    sum of the magnitudes that its rows from `first_test` up to `last_test` give.
     """
 
     columns: np.ndarray  # (S, L)
     rows: np.ndarray  # (S, R, M)
     first_test: int
+    last_test: int  # exclusive
     sign: float = 1.0
 
 
-def independent_subsets(mixing: np.ndarray, size: int) -> Candidates:
-    """Every `size` independent columns, solved by least squares and tested by what that leaves.
+def independent_subsets(mixing: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every `size` independent columns (S, L), and their rows (S, M, M) for `Candidates`.
 
-    Where `mixing` (M, Q) has a lower rank, that is the size.
+    The first L rows solve by least squares, and the others measure what that leaves. Where
+    `mixing` (M, Q) has a lower rank than `size`, that is L.
     """
     n_sensors, n_sources = mixing.shape
     size = min(size, n_sources)
@@ -46,10 +48,10 @@ def independent_subsets(mixing: np.ndarray, size: int) -> Candidates:
         )
     columns = _combinations(n_sources, size).copy()
     rows = np.empty((count, n_sensors, n_sensors))
-    count = _invert(mixing.copy(), columns, rows)
+    count = _invert(read_only(mixing), columns, rows)
     if count == 0:
         return independent_subsets(mixing, size - 1)
-    return Candidates(columns[:count], rows[:count], size)
+    return columns[:count], rows[:count]
 
 
 @lru_cache(4)
@@ -72,8 +74,9 @@ def recover(
 def _solve(candidates: Candidates, points: np.ndarray, sources: np.ndarray) -> None:
     """Fill `sources` (Q, N) from real or complex `points` (M, N)."""
     if (count := points.shape[1]) >= _LANES:
-        paired = points.dtype.kind == "c"
-        _choose(read_only(points.view(float)), paired, *candidates, sources.view(float))
+        if paired := points.dtype.kind == "c":
+            points, sources = points.view(float), sources.view(float)
+        _choose(read_only(points), paired, *candidates, sources)
         return
     wide = np.empty((len(sources), _LANES), points.dtype)
     _solve(candidates, np.pad(points, ((0, 0), (0, _LANES - count))), wide)
@@ -126,6 +129,7 @@ def _choose(
     columns: np.ndarray,
     rows: np.ndarray,
     first_test: int,
+    last_test: int,
     sign: float,
     sources: np.ndarray,
 ) -> None:
@@ -139,7 +143,7 @@ def _choose(
         least, best = spread(np.inf), zero
         for s in range(len(rows)):
             cost = zero
-            for r in range(first_test, rows.shape[1]):
+            for r in range(first_test, last_test):
                 product = _apply(rows, s, r, points)
                 cost += pair_abs(product) if paired else abs(product)
             cost = cost * spread(sign)
