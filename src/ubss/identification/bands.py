@@ -11,6 +11,7 @@ from ubss.core.stft import hann
 _SEGMENT = 1 << 14  # samples in one periodogram
 _TAPERED = 0.1  # share of a segment under its two cosine ramps
 _FRAME = 512
+_TRENDS = np.linalg.qr(np.vander(np.linspace(-1, 1, _FRAME), 4))[0]  # cubics within a frame
 _CHANGING = 0.1  # nats beyond chance
 _EMPTY = 1e-5  # a band with less than this share of the mean power holds nothing to separate
 _FLOOR = 1e-12  # share of a power that is lost in rounding
@@ -98,13 +99,15 @@ def is_stationary(x: np.ndarray) -> bool:
 
     Whatever its colour, a stationary Gaussian's power in a bin is exponential: its mean log lies
     Euler's constant below the log of its mean. Loud bins count more, as noise fills the others.
+    Drift would pass for change, so each frame loses its trend and its lowest bins.
     """
     starts = np.linspace(0, x.shape[1] - _FRAME, min(x.shape[1] // _FRAME, 64)).astype(int)
     frames = x[:, starts[:, None] + np.arange(_FRAME)]
     frames = frames[:, np.ptp(frames, axis=2).any(axis=0)]
     if frames.shape[1] < 2:
         return True
-    power = np.abs(fft.rfft(frames * hann(_FRAME))[..., 1:-1]) ** 2
+    frames = frames - frames @ _TRENDS @ _TRENDS.T
+    power = np.abs(fft.rfft(frames * hann(_FRAME))[..., _TRENDS.shape[1] : -1]) ** 2
     power += _FLOOR * power.mean()
     mean = power.mean(axis=1)
     excess = np.log(mean) - np.log(power).mean(axis=1) - np.euler_gamma

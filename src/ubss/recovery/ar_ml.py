@@ -15,10 +15,12 @@ from ubss.identification.ar_model import BANDS_PER_LAG, Model, first_guess
 from ubss.identification.bands import Bands, is_stationary, periodogram
 from ubss.identification.cepstral import polish
 from ubss.identification.single_source import refine_columns
+from ubss.recovery import lines, slow
 from ubss.recovery.ar_smoother import ar_smoother
 
 _BLOCK, _MARGIN = 1 << 16, 1 << 12  # samples smoothed at once, and seen on either side of them
 _FRAME, _FRAME_ORDER = 1024, 32  # for sources whose spectra change
+_FRAME_SHARE = 1 / 128  # of the spectrum: drift that is too slow for a frame
 _FRAME_NATS = 3.0  # tolerance of a frame's fit
 _SILENCE = 1e-30  # a frame with this share of the recording's range is left at zero
 _AUDIBLE = 2.0  # nats by which noise must improve the fit
@@ -46,6 +48,7 @@ def ar_ml(
     order : of the AR models, as far as the data show it.
     noise_var : of each channel; zeros if the data show no noise. The median, if there are frames.
     frame : samples in each frame with models of its own; None for stationary sources.
+    slow_share : of the spectrum, from 0 Hz up, that was too steep for AR models.
     matrix_error_db : with `refine`, the estimated error of the given matrix.
     columns_moved_degrees : with `refine` and frames, which take the directions of `single_source`.
     """
@@ -54,31 +57,44 @@ def ar_ml(
     prior, report = Prior(noise_var=noise_var), progress or (lambda share: None)
     sources = np.zeros((len(norms), x.shape[1]))
     diagnostics: dict[str, Any] = {}
+    bands = periodogram(x)
+    share = slow.slow_share(bands)
     if x.shape[1] > _FRAME and not is_stationary(x):
+        if share := _FRAME_SHARE * (share == slow.DRIFT_SHARE):
+            cosines, x = slow.split(x, share)
         if refine:
             mixing, diagnostics["columns_moved_degrees"] = refine_columns(x, mixing, survey(x))
         order, frame = ar_fit.longest_order(len(norms), _FRAME_ORDER), _FRAME
         prior = prior._replace(span=order, level_width=3.0)
         noise = _by_frame(x, mixing / norms, prior, sources, report)
     else:
-        bands = periodogram(x)
         if refine:
             best = _refine(bands, mixing / norms, prior)
             error = (len(x) - 1) * best.prior.column_width**2
             diagnostics["matrix_error_db"] = float(10 * np.log10(error))
-        else:
-            best = ar_fit.settle(bands, first_guess(bands, mixing, prior.span), prior)
+        if share:
+            cosines, x = slow.split(x, share)
+            bands = periodogram(x)
+        if share or not refine:
+            columns = best.model.mixing if refine else mixing
+            best = ar_fit.settle(bands, first_guess(bands, columns, prior.span), prior)
         if clean := _noise_free(bands, best, ar_fit.ROUGH):
             best = ar_fit.shorten(bands, clean)
         model = polish(bands, best)
         noise = _noise(model, best.prior)
+        if best.prior.span > prior.span and len(norms) > len(x) and lines.has_lines(x):
+            unpolished = best.model._replace(mixing=model.mixing)
+            model = lines.sparsest(x, bands, [model, unpolished], noise)
         if refine:
             model = _align(model, mixing / norms)
             mixing = model.mixing * norms
         order, frame = best.model.order, None
         _by_block(x, model, noise, sources, report)
+    if share:
+        slow.restore(sources, cosines, mixing / norms, noise)
     sources /= norms[:, None]
     diagnostics |= {"order": order, "noise_var": noise.tolist(), "frame": frame}
+    diagnostics["slow_share"] = float(share)
     return Separation(sources, mixing, diagnostics=diagnostics)
 
 
