@@ -118,9 +118,6 @@ def cases() -> Iterator[Case]:
 
         readers = {
             "pandas": lambda path: pd.read_csv(path).to_numpy().T,
-            "pandas, every digit": lambda path: (
-                pd.read_csv(path, float_precision="round_trip").to_numpy().T
-            ),
             "`numpy.loadtxt`": partial(np.loadtxt, delimiter=",", skiprows=1, unpack=True),
         }
         for n_samples in (10_000, 1_000_000):

@@ -7,7 +7,7 @@ import ubss
 from ubss.core import checks, inputs
 from ubss.methods import RECOVERY
 from ubss.signals.ar import ar_sources
-from ubss.signals.mixing import add_noise, random_mixing
+from ubss.signals.mixing import LUENGO_12, LUENGO_12_LENGTHS, add_noise, mix, random_mixing
 from ubss.signals.sparse import sparse_sources
 from ubss.signals.speech import load_corpus, speech_sources
 
@@ -186,6 +186,12 @@ def test_the_last_of_64_channels_is_checked(rng):
         ubss.separate(changed(x, 63, 2.0))
     with pytest.raises(ValueError, match="Channel 64 is a copy of channel 63"):
         ubss.separate(changed(x, 63, 5 - x[62]))
+
+
+def test_taps_that_were_found_are_refitted(rng):
+    sources = sparse_sources(rng, len(LUENGO_12_LENGTHS), 5000, 0.9)
+    x = mix(LUENGO_12, sources, LUENGO_12_LENGTHS)
+    assert sdr(sources, ubss.separate(x, convolutive=True)) > 80
 
 
 def test_convolutive_speech_is_declined(rng):

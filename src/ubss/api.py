@@ -74,11 +74,13 @@ def separate(
     if matrix is None:
         found = _identify(x, IDENTIFIER.get(method, "auto"), n_sources, convolutive, {})
         matrix, lengths = found.mixing, found.lengths
-        refine = refine or max(lengths) > 1  # taps fit better on the recovered sources
         notes["identification"] = {"method": found.method, **found.diagnostics}
     checks.check_output(len(lengths), x.shape[1])
     if max(lengths) > 1:
         options["lengths"] = lengths
+        if mixing is None and not refine:
+            # Found taps gain from a refit. Recovering anew lets the matrix reproduce the sources.
+            matrix = function(x, matrix, **options, noise_var=noise_var, refine=True).mixing
     for name, value in ("noise_var", noise_var), ("refine", refine), ("progress", progress):
         if name in accepted:
             options[name] = value

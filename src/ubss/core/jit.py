@@ -13,7 +13,12 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 # Reordered sums let loops vectorise. NaN and infinity keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": _FAST_MATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 # These files shape the machine code of kernels in other files.
 _STAMP = [crc32(Path(__file__).with_name(name).read_bytes()) for name in ("jit.py", "lanes.py")]
 
@@ -37,7 +42,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     A kernel may call only kernels and helpers of its own file, and `ubss.core.lanes`: numba does
     not refresh a cached caller when a callee in another file changes.
     """
-    compiled: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # numba found no writable folder
         compiled._cache = _Cache(function)
     return compiled
@@ -51,5 +56,5 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 def read_only(array: np.ndarray) -> np.ndarray:
     """A contiguous read-only view, so that a kernel has one signature whatever a caller gives."""
     view = np.ascontiguousarray(array).view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
