@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 from harness import header, row
+from scipy.signal import resample_poly
 
 import ubss
 from ubss.core.errors import CountUnsettled
 from ubss.experiment.data import Scene
 from ubss.experiment.schema import Signals
 from ubss.identification.second_order import second_order
+from ubss.recovery.ar_ml import ar_ml
 from ubss.recovery.ar_smoother import ar_smoother
 
 SYNTHETIC = Signals(kind="ar", n_sensors=3, n_sources=5, n_samples=5000)
@@ -79,6 +81,29 @@ def counts(draw: Draw) -> None:
         )
 
 
+def steep(draw: Draw) -> None:
+    time = np.linspace(-1, 1, SYNTHETIC.n_samples)
+    kinds: dict[str, Callable[[np.random.Generator, np.ndarray], np.ndarray]] = {
+        "Drift added": lambda rng, s: s / s.std() + 5 * np.cos(rng.uniform(1, 6, (5, 1)) * time),
+        "Oversampled 8 times": lambda rng, s: resample_poly(s[:, : len(time) // 8], 8, 1, axis=1),
+        "Random walks": lambda rng, s: rng.standard_normal(s.shape).cumsum(axis=1),
+        "Their integrals": lambda rng, s: rng.standard_normal(s.shape).cumsum(1).cumsum(1),
+    }
+    print(header("3×5, no noise", "Pseudo-inverse", "`ar_ml`", "Worst difference"))
+    for name, make in kinds.items():
+        scores = []
+        for trial, scene in enumerate(draw(3, 5)):
+            sources = make(np.random.default_rng(trial), scene.sources)
+            x = scene.mixing @ sources
+            found = np.linalg.pinv(scene.mixing) @ x, ar_ml(x, scene.mixing).sources
+            scores.append(
+                [ubss.bss_eval(sources, s, filter_length=1, permute=False) for s in found]
+            )
+        floor, ours = np.transpose([[each.sdr.mean() for each in pair] for pair in scores])
+        figures = floor.mean(), ours.mean(), (ours - floor).min()
+        print(row([name, *(f"{figure:.1f}" for figure in figures)]), flush=True)
+
+
 def speech(draw: Draw) -> None:
     scores = []
     for scene in draw(3, 5, kind="speech", n_samples=32_000):
@@ -94,7 +119,7 @@ def speech(draw: Draw) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (headline, sweeps, counts, speech)}
+    tables = {table.__name__: table for table in (headline, sweeps, counts, steep, speech)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="speech; the shipped clips by default")
     parser.add_argument("--only", choices=tables)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from ubss.identification.bands import is_stationary, periodogram
+from ubss.identification.bands import has_lines, is_stationary, periodogram
 from ubss.signals.ar import ar_sources
 
 
@@ -26,3 +26,11 @@ def test_tells_changing_spectra_from_steady_ones(rng):
     assert is_stationary(x)
     assert is_stationary(np.pad(x, ((0, 0), (4096, 0))))
     assert not is_stationary(x * np.repeat([1, 0.1] * 4, 1024))
+
+
+def test_drift_is_neither_change_nor_a_line(rng):
+    for _ in range(10):
+        x = rng.standard_normal((2, 5000)).cumsum(axis=1).cumsum(axis=1)
+        assert is_stationary(x)
+        assert not has_lines(x)
+    assert has_lines(np.sin(np.outer([0.1, 0.7], np.arange(5000))))

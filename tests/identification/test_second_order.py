@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import lfilter, sawtooth, square
 
 from ubss.core.errors import CountUnsettled, Declined
 from ubss.identification.second_order import second_order
@@ -69,3 +69,14 @@ def test_ignores_the_units_of_each_channel(rng):
 def test_declines_a_huge_matrix(rng):
     with pytest.raises(Declined, match="512 entries"):
         second_order(rng.standard_normal((20, 100)), n_sources=40)
+
+
+def test_counts_the_rank_of_a_clean_mixture_despite_drift(rng):
+    x, mixing = resonant(rng, 4, 2)
+    assert second_order(x + mixing @ rng.standard_normal((2, 10_000)).cumsum(axis=1)).n_sources == 2
+
+
+def test_finds_the_columns_of_periodic_sources(rng):
+    phases, mixing = np.outer([0.05, 0.13, 0.21], np.arange(5000)), random_mixing(rng, 2, 3, 25)
+    sources = np.sin(phases[0]), square(phases[1]), sawtooth(phases[2])
+    assert matrix_error(mixing, second_order(mixing @ sources, n_sources=3).mixing).squared < 1e-3

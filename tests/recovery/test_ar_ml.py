@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import butter, lfilter, sosfilt
+from scipy.signal import butter, lfilter, resample_poly, sawtooth, sosfilt, square
 
 import ubss
 from ubss.metrics.matrix import matrix_error
@@ -113,6 +113,72 @@ def test_beats_the_pseudo_inverse_on_awkward_sources(kind):
         sources[:, 1500:3500] = 0
     x = mixing @ sources
     assert sdr(sources, ar_ml(x, mixing).sources) > sdr(sources, np.linalg.pinv(mixing) @ x) + 2
+
+
+def steep_sources(kind, rng, n_sources, n_samples=4000):
+    time = np.linspace(0, 8, n_samples)
+    if kind == "walks":
+        return rng.standard_normal((n_sources, n_samples)).cumsum(axis=1)
+    if kind == "textbook":
+        waves = np.sin(2 * time), square(3 * time), sawtooth(6.3 * time), np.sin(11 * time)
+        return np.array([*waves, square(17 * time)])[:n_sources]
+    sources = ar_sources(rng, n_sources, n_samples)[0]
+    sources /= sources.std(axis=1, keepdims=True)
+    if kind == "oversampled":
+        return resample_poly(sources, 8, 1, axis=1)[:, :n_samples]
+    return sources + 3 * np.sin(rng.uniform(0.2, 1, (n_sources, 1)) * time)
+
+
+@pytest.mark.parametrize(
+    ("kind", "gain"), [("walks", -1), ("drift", 1), ("oversampled", 2), ("textbook", 5)]
+)
+def test_power_near_zero_frequency_does_not_sink_it_below_the_pseudo_inverse(rng, kind, gain):
+    gains = []
+    for _ in range(6):
+        sources, mixing = steep_sources(kind, rng, 5), random_mixing(rng, 3, 5)
+        x = mixing @ sources
+        found = ar_ml(x, mixing).sources
+        gains.append(sdr(sources, found) - sdr(sources, np.linalg.pinv(mixing) @ x))
+    assert np.mean(gains) > gain
+
+
+@pytest.mark.parametrize("kind", ["walks", "drift", "oversampled", "textbook"])
+@pytest.mark.parametrize("size", [(3, 3), (4, 2)])
+def test_inverts_a_clean_mixture_of_few_steep_sources(rng, kind, size):
+    sources, mixing = steep_sources(kind, rng, size[1]), random_mixing(rng, *size)
+    np.testing.assert_allclose(ar_ml(mixing @ sources, mixing).sources, sources, atol=1e-8)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    kind=st.sampled_from(["walks", "drift", "oversampled"]),
+    size=st.sampled_from([(2, 3), (3, 5), (4, 2)]),
+    n_samples=st.integers(32, 1500),
+    scale=st.sampled_from([1e-9, 1e9]),
+)
+def test_reproduces_a_steep_mixture_in_any_units(seed, kind, size, n_samples, scale):
+    rng = np.random.default_rng(seed)
+    mixing = random_mixing(rng, *size)
+    x = mixing @ steep_sources(kind, rng, size[1], n_samples)
+    found = ar_ml(x * scale, mixing, noise_var=0)
+    np.testing.assert_allclose(mixing @ found.sources / scale, x, atol=1e-7)
+
+
+def test_refines_a_matrix_under_drift(rng):
+    sources, mixing = steep_sources("drift", rng, 3), random_mixing(rng, 3, 3, 30)
+    rough = perturb(mixing, rng.standard_normal((3, 3)), -20)
+    assert matrix_error(mixing, ar_ml(mixing @ sources, rough, refine=True).mixing).squared < 1e-3
+
+
+@pytest.mark.parametrize("seed", [9, 10])  # the likeliest models silence the first sine
+def test_gives_each_line_to_its_own_source(seed):
+    rng = np.random.default_rng(seed)
+    phases = rng.uniform(0.02, 0.3, (5, 1)) * np.arange(5000) + rng.uniform(0, 7, (5, 1))
+    waves = np.sin, square, sawtooth, lambda phase: sawtooth(phase, 0.5), np.sin
+    sources = np.array([wave(phase) for wave, phase in zip(waves, phases, strict=True)])
+    sources /= sources.std(axis=1, keepdims=True)
+    mixing = random_mixing(rng, 3, 5)
+    assert sdr(sources, ar_ml(mixing @ sources, mixing).sources) > 12
 
 
 def test_follows_speech_frame_by_frame(rng):

@@ -15,6 +15,9 @@ _TRENDS = np.linalg.qr(np.vander(np.linspace(-1, 1, _FRAME), 4))[0]  # cubics wi
 _CHANGING = 0.1  # nats beyond chance
 _EMPTY = 1e-5  # a band with less than this share of the mean power holds nothing to separate
 _FLOOR = 1e-12  # share of a power that is lost in rounding
+EXCERPT = 1 << 13  # samples in which lines are sought
+_NEIGHBOURS, _LINE = 32, 30.0  # a line is this many times above the median of this many bins
+_PERIODIC = 0.5  # the share of the power that lies in lines
 
 
 @dataclass(frozen=True)
@@ -114,3 +117,18 @@ def is_stationary(x: np.ndarray) -> bool:
     weights = np.sqrt(mean) / np.sqrt(mean).sum()
     error = np.sqrt(np.sum(weights.sum(axis=0) ** 2) / frames.shape[1])
     return bool(np.sum(weights * excess) < _CHANGING + 4 * error)
+
+
+def has_lines(x: np.ndarray) -> bool:
+    """Whether most of the power of x (M, N) lies in spectral lines."""
+    power = (magnitudes(x[:, :EXCERPT]) ** 2).sum(axis=0)
+    if power.argmax() < 2:  # under two cycles are drift, not a line
+        power = power[min(_NEIGHBOURS, len(power) // 2) :]
+    groups = np.resize(power, (-(-len(power) // _NEIGHBOURS), _NEIGHBOURS))
+    lines = groups > _LINE * np.median(groups, axis=1, keepdims=True)
+    return bool(groups[lines].sum() > _PERIODIC * groups.sum())
+
+
+def magnitudes(signals: np.ndarray) -> np.ndarray:
+    """The magnitude spectra of `signals` (R, N) under one Hann window."""
+    return np.abs(fft.rfft(signals * hann(signals.shape[1])))

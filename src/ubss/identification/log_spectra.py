@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded, solve_banded
 
+_GROWTH = 1.1  # of a band's width over the last
+_FLOOR = 1e-10  # share of a band's power that keeps its covariance invertible
 _STEPS = 0.3, 1.0, 3.0, 9.0  # the choices of how far a log ratio walks in an octave
 _SPREAD, _ALONE = 6.0, 2.0  # widths of a log ratio over an octave, and on one coefficient
 _VAGUE = 10.0  # the prior on a band's common log level
@@ -26,16 +28,41 @@ class Problem(NamedTuple):
     centre: np.ndarray  # (B, Q) log variances if the sources were equally loud
 
 
-def draw_variances(problem: Problem, n_pairs: int) -> np.ndarray:
-    """Mirrored draws (2·n_pairs, B, Q) from Laplace's posterior, at the step of most evidence."""
+class Posterior(NamedTuple):
+    """Laplace's approximation for the log variances."""
+
+    evidence: float  # nats
+    logs: np.ndarray  # (B, Q) the mode
+    root: np.ndarray  # the Hessian's Cholesky factor, in LAPACK's upper banded form
+
+    def draw_variances(self, n_pairs: int) -> np.ndarray:
+        """Mirrored draws (2·n_pairs, B, Q)."""
+        draws = np.random.default_rng(0).standard_normal((self.logs.size, n_pairs))
+        draws = solve_banded((0, len(self.root) - 1), self.root, draws)
+        return np.exp(self.logs + np.hstack([draws, -draws]).T.reshape(-1, *self.logs.shape))
+
+
+def gather(cosines: np.ndarray, mixing: np.ndarray, noise: np.ndarray) -> Problem:
+    """The bands of the lowest coefficients (M, K), with the channels' noise variances (M,)."""
+    size, n_sources = mixing.shape
+    n_edges = int(np.log(cosines.shape[1]) / np.log(_GROWTH)) + 2
+    edges = np.unique(np.geomspace(1, cosines.shape[1] + 1, n_edges).round().astype(int)) - 1
+    scatter = np.array([part @ part.T for part in np.split(cosines, edges[1:-1], axis=1)])
+    counts = np.diff(edges)
+    power = np.einsum("bmm->b", scatter) / counts / n_sources
+    power += _FLOOR**2 * power.max()
+    floor = (noise + _FLOOR * power[:, None])[:, None] * np.eye(size)
+    centre = np.log(power)[:, None].repeat(n_sources, axis=1)
+    return Problem(scatter, counts, mixing, floor, centre)
+
+
+def fit(problem: Problem) -> Posterior:
+    """The posterior under the random walk's step of most evidence."""
     fits, logs = [], problem.centre
     for step in _STEPS:
-        fits.append(_fit(problem, logs, *_prior(problem, step)))
-        logs = fits[-1][1]
-    _, logs, root = max(fits, key=lambda each: each[0])
-    draws = np.random.default_rng(0).standard_normal((logs.size, n_pairs))
-    draws = solve_banded((0, len(root) - 1), root, draws).T.reshape(-1, *logs.shape)
-    return np.exp(logs + np.vstack([draws, -draws]))
+        fits.append(_descend(problem, logs, *_prior(problem, step)))
+        logs = fits[-1].logs
+    return max(fits, key=lambda each: each.evidence)
 
 
 def _prior(problem: Problem, step: float) -> tuple[np.ndarray, np.ndarray]:
@@ -49,10 +76,10 @@ def _prior(problem: Problem, step: float) -> tuple[np.ndarray, np.ndarray]:
     return within, np.multiply.outer(-links, ratios)
 
 
-def _fit(
+def _descend(
     problem: Problem, logs: np.ndarray, within: np.ndarray, between: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """Fisher scoring from `logs`. Returns the evidence, the mode and the Hessian's banded root."""
+) -> Posterior:
+    """Fisher scoring from `logs`."""
 
     def evaluate(logs: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         away = logs - problem.centre
@@ -72,7 +99,7 @@ def _fit(
             logs, (cost, gradient, root), reach = logs + move, trial, min(2 * reach, _REACH)
         else:
             reach = np.abs(move).max() / 3
-    return np.log(_root(within, between)[-1] / root[-1]).sum() - cost, logs, root
+    return Posterior(np.log(_root(within, between)[-1] / root[-1]).sum() - cost, logs, root)
 
 
 def _likelihood(problem: Problem, logs: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

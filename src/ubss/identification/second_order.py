@@ -4,6 +4,7 @@ Past Q = M the cross-spectrum alone may leave a family of matrices (at 3×5, any
 conic). The sources' smooth, positive AR spectra single one out.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from math import degrees
 from typing import Any
@@ -16,16 +17,18 @@ from ubss.core.results import Identification
 from ubss.identification import ar_fit
 from ubss.identification.ar_fit import Fit, Prior
 from ubss.identification.ar_model import BANDS_PER_LAG, Model, first_guess
-from ubss.identification.bands import Bands, is_stationary, periodogram
+from ubss.identification.bands import Bands, has_lines, is_stationary, periodogram
 from ubss.identification.cepstral import polish
+from ubss.identification.single_source import single_source
 
+_ROUNDING = 1e-13  # share of the power
 _STARTS = 10
 _AGREEING = 4  # starts that must reach the best fit to end the search early
 _SAME = 0.3  # nats between fits that count as one
 _WORTH, _CLEAR = 3.0, 20.0  # nats of evidence that admit one more source, and that prove it
 _AGAINST = 5.0  # nats by which one more source must lose
 _PROBES, _SEEN = 32, 12.0  # imagined further sources, and the nats of misfit that reveal one
-_MAY_HIDE = 0.2  # the share of them that may go unseen
+_MAY_HIDE = 0.4  # the share of them that may go unseen, up to Q = M; past it, none may
 
 
 def second_order(x: np.ndarray, *, n_sources: int | None = None) -> Identification:
@@ -39,13 +42,22 @@ def second_order(x: np.ndarray, *, n_sources: int | None = None) -> Identificati
     column_error_degrees : the standard error of each column's direction.
     count_evidence : nats by which an estimated count beats one source fewer.
     unseen_share : how often one more source like these would leave no trace.
+    periodic : in place of these, if there are more sources than channels and their power lies in
+        lines. Each line then gives a column directly, and `single_source` collects them.
     """
     checks.require_samples(x, ar_fit.MIN_SAMPLES, "second_order")
     ar_fit.require_entries(len(x), n_sources or 1)
+    if (n_sources or 0) > len(x) and has_lines(x):
+        with suppress(Declined):
+            return Identification(
+                single_source(x, n_sources=n_sources).mixing, diagnostics={"periodic": True}
+            )
     bands = periodogram(x)
     gains = np.sqrt(np.einsum("bmm->m", bands.spectra))
     bands = replace(bands, spectra=bands.spectra / np.outer(gains, gains))
     diagnostics: dict[str, Any] = {}
+    if n_sources is None and (rank := _rank(bands)) < len(x):
+        n_sources = rank  # further sources would need columns that lie exactly in the same span
     if n_sources is None:
         if not is_stationary(x):
             raise CountUnsettled(
@@ -71,6 +83,12 @@ def second_order(x: np.ndarray, *, n_sources: int | None = None) -> Identificati
     )
 
 
+def _rank(bands: Bands) -> int:
+    """The dimensions that the mixture spans, with every band counted alike."""
+    covariance = np.tensordot(1 / bands.power, bands.spectra, 1)
+    return int(np.linalg.matrix_rank(covariance, hermitian=True, rtol=_ROUNDING))
+
+
 def _differs_by_band(bands: Bands) -> bool:
     """Whether the spatial covariance changes shape over frequency by more than chance."""
     size = bands.spectra.shape[1]
@@ -93,7 +111,7 @@ def _count(bands: Bands) -> tuple[Fit, dict[str, Any]]:
             break
         best, gain = larger, step
     clear = step < -_AGAINST and (gain or _CLEAR) >= _CLEAR and _explains(bands, best)
-    if not clear or (unseen := _unseen_share(bands, best)) > _MAY_HIDE:
+    if not clear or (unseen := _unseen_share(bands, best)) > _MAY_HIDE * (n_sources <= size):
         raise CountUnsettled(
             f"The data do not settle the number of sources: it may be {n_sources}, but their "
             "spectra do not rule out another count; give n_sources."

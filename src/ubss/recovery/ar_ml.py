@@ -9,10 +9,10 @@ from ubss.core.checks import require_samples
 from ubss.core.results import Separation
 from ubss.core.stft import hann
 from ubss.core.survey import survey
-from ubss.identification import ar_fit
+from ubss.identification import ar_fit, steep
 from ubss.identification.ar_fit import Fit, Prior
 from ubss.identification.ar_model import BANDS_PER_LAG, Model, first_guess
-from ubss.identification.bands import Bands, is_stationary, periodogram
+from ubss.identification.bands import Bands, has_lines, is_stationary, periodogram
 from ubss.identification.cepstral import polish
 from ubss.identification.single_source import refine_columns
 from ubss.recovery import lines, slow
@@ -24,6 +24,7 @@ _FRAME_SHARE = 1 / 128  # of the spectrum: drift that is too slow for a frame
 _FRAME_NATS = 3.0  # tolerance of a frame's fit
 _SILENCE = 1e-30  # a frame with this share of the recording's range is left at zero
 _AUDIBLE = 2.0  # nats by which noise must improve the fit
+_CLEAR = 10.0  # nats
 _MATRIX_ERRORS = 0.03, 0.1, 0.3  # relative errors of a rough matrix from which descents start
 
 
@@ -50,39 +51,42 @@ def ar_ml(
     frame : samples in each frame with models of its own; None for stationary sources.
     slow_share : of the spectrum, from 0 Hz up, that was too steep for AR models.
     matrix_error_db : with `refine`, the estimated error of the given matrix.
-    columns_moved_degrees : with `refine` and frames, which take the directions of `single_source`.
+    columns_moved_degrees : in its place, if `refine` took the directions of `single_source`.
     """
     require_samples(x, ar_fit.MIN_SAMPLES, "ar_ml")
     norms = np.linalg.norm(mixing, axis=0)
     prior, report = Prior(noise_var=noise_var), progress or (lambda share: None)
     sources = np.zeros((len(norms), x.shape[1]))
     diagnostics: dict[str, Any] = {}
+    changing = x.shape[1] > _FRAME and not is_stationary(x)
+    periodic = refine and has_lines(x)
+    if refine and (changing or (periodic and len(norms) > len(x))):
+        mixing, diagnostics["columns_moved_degrees"] = refine_columns(x, mixing, survey(x))
+        refine = False
     bands = periodogram(x)
-    share = slow.slow_share(bands)
-    if x.shape[1] > _FRAME and not is_stationary(x):
-        if share := _FRAME_SHARE * (share == slow.DRIFT_SHARE):
-            cosines, x = slow.split(x, share)
-        if refine:
-            mixing, diagnostics["columns_moved_degrees"] = refine_columns(x, mixing, survey(x))
+    share = steep.slow_share(bands)
+    if changing:
+        if share := _FRAME_SHARE * (share == steep.DRIFT_SHARE):
+            cosines, x = steep.split(x, share)
         order, frame = ar_fit.longest_order(len(norms), _FRAME_ORDER), _FRAME
         prior = prior._replace(span=order, level_width=3.0)
         noise = _by_frame(x, mixing / norms, prior, sources, report)
     else:
         if refine:
-            best = _refine(bands, mixing / norms, prior)
+            best = _refine(bands if periodic else steep.tamed(x, bands), mixing / norms, prior)
             error = (len(x) - 1) * best.prior.column_width**2
             diagnostics["matrix_error_db"] = float(10 * np.log10(error))
         if share:
-            cosines, x = slow.split(x, share)
+            cosines, x = steep.split(x, share)
             bands = periodogram(x)
         if share or not refine:
-            columns = best.model.mixing if refine else mixing
+            columns = _likelier(cosines, best, mixing / norms) if refine else mixing
             best = ar_fit.settle(bands, first_guess(bands, columns, prior.span), prior)
         if clean := _noise_free(bands, best, ar_fit.ROUGH):
             best = ar_fit.shorten(bands, clean)
         model = polish(bands, best)
         noise = _noise(model, best.prior)
-        if best.prior.span > prior.span and len(norms) > len(x) and lines.has_lines(x):
+        if best.prior.span > prior.span and len(norms) > len(x) and has_lines(x):
             unpolished = best.model._replace(mixing=model.mixing)
             model = lines.sparsest(x, bands, [model, unpolished], noise)
         if refine:
@@ -111,6 +115,13 @@ def _refine(bands: Bands, guess: np.ndarray, prior: Prior) -> Fit:
             fits.append(ar_fit.adapt(coarse, ar_fit.fit(coarse, _align(found.model, guess), prior)))
     best = max(fits, key=Fit.evidence)
     return ar_fit.settle(bands, best.model, best.prior)
+
+
+def _likelier(cosines: np.ndarray, refined: Fit, guess: np.ndarray) -> np.ndarray:
+    """The refined columns, unless the slow coefficients (M, K) clearly prefer `guess`."""
+    noise, columns = _noise(refined.model, refined.prior), refined.model.mixing
+    loss = slow.evidence(cosines, guess, noise) - slow.evidence(cosines, columns, noise)
+    return guess if loss > _CLEAR else columns
 
 
 def _align(model: Model, guess: np.ndarray) -> Model:
