@@ -24,7 +24,7 @@ def test_every_example_runs(page, tmp_path):
             session += code
             command = [sys.executable, "-c", session]
         else:  # .ci/run itself runs the lines that install and test
-            command = ["bash", "-ec", re.sub(r"pip install .*? && |python -m pytest", "", code)]
+            command = ["bash", "-ec", re.sub(r"python3 -m venv .* && |python -m pytest", "", code)]
         done = subprocess.run(
             command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
         )

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
@@ -9,8 +11,6 @@ each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path
 
 @each_notebook
 def test_it_runs_and_draws(path, tmp_path, monkeypatch):
-    nbclient = pytest.importorskip("nbclient", reason="needs the notebooks extra")
-    nbformat = pytest.importorskip("nbformat", reason="needs the notebooks extra")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbclient.execute(nbformat.read(path, as_version=4), cwd=tmp_path, timeout=600)
