@@ -6,6 +6,18 @@ _BLOCKS = 12
 _SIGNIFICANT = 7.0  # Student's t with 11 degrees of freedom passes this once in 40,000
 _HARMLESS = 1e-3  # of the signal's deviation; rounding to whole numbers leaves such offsets
 _MAX_SAMPLES = 2**16
+_MUTED, _LIVE = 32, 1024  # least samples of a muted stretch, and of the mean stretch between two
+
+
+def remove_offset(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """x (M, N) less its offsets, and those (M,). Only a recording that has an offset is copied."""
+    muted = _muted(x)
+    offset = find_offset(x if muted is None else x[:, ~muted])
+    if offset.any():
+        x = x - offset[:, None]
+        if muted is not None:
+            x[:, muted] = 0
+    return x, offset
 
 
 def find_offset(x: np.ndarray) -> np.ndarray:
@@ -29,6 +41,21 @@ def find_offset(x: np.ndarray) -> np.ndarray:
     if (np.abs(levels.mean(axis=1)) <= np.maximum(_SIGNIFICANT * error, harmless)).all():
         return np.zeros(m)
     return np.median(thin, axis=1) if robust else x.mean(axis=1)
+
+
+def _muted(x: np.ndarray) -> np.ndarray | None:
+    """A mask (N,) of where an editor has padded or muted x, which leaves no offset there.
+
+    Noise-free sparse sources have stretches of zeros too, but only short ones in between.
+    """
+    if x[:, ::_MUTED].any(axis=0).all():
+        return None
+    edges = np.flatnonzero(np.diff(x.any(axis=0), prepend=True, append=True)).reshape(-1, 2)
+    gaps = edges[edges[:, 1] - edges[:, 0] >= _MUTED]
+    runs = np.diff(gaps.ravel(), prepend=0, append=x.shape[1])  # live and muted in turn
+    if not len(gaps) or runs[::2].sum() < _LIVE * (np.count_nonzero(runs[::2]) or 1):
+        return None
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
 
 
 def _blocks(x: np.ndarray) -> np.ndarray:

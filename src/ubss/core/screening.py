@@ -8,23 +8,18 @@ from ubss.core.checks import require_samples
 from ubss.core.delays import has_delays
 from ubss.core.errors import Declined
 from ubss.core.lags import find_lags
-from ubss.core.offset import find_offset
+from ubss.core.offset import remove_offset
 
 _MIN_SAMPLES = 32
 
 
 def screen(x: np.ndarray, *, allow_delays: bool) -> tuple[np.ndarray, dict[str, Any]]:
-    """Refuse x (M, N) if it has delays. Return it without its DC offsets, and diagnostics.
-
-    Only a recording that has an offset is copied.
-    """
+    """Refuse x (M, N) if it has delays. Return it without its DC offsets, and diagnostics."""
     require_samples(x, _MIN_SAMPLES, "separation")
     if not allow_delays:
         _refuse_delays(x)
-    offset = find_offset(x)
-    if not offset.any():
-        return x, {}
-    return x - offset[:, None], {"offset": offset.tolist()}
+    x, offset = remove_offset(x)
+    return x, {"offset": offset.tolist()} if offset.any() else {}
 
 
 def _refuse_delays(x: np.ndarray) -> None:
