@@ -12,8 +12,10 @@ from scipy.linalg import cho_solve_banded, cholesky_banded, solve_banded
 
 _GROWTH = 1.1  # of a band's width over the last
 _FLOOR = 1e-10  # share of a band's power that keeps its covariance invertible
-_STEPS = 0.3, 1.0, 3.0, 9.0  # the choices of how far a log ratio walks in an octave
-_SPREAD, _ALONE = 6.0, 2.0  # widths of a log ratio over an octave, and on one coefficient
+# The choices of how far a log ratio walks in an octave, and of its width over an octave.
+# Under the first, the sources are equally loud and the estimate is the pseudo-inverse.
+_CHOICES = (0.3, 0.1), (0.3, 6.0), (1.0, 6.0), (3.0, 6.0), (9.0, 6.0)
+_ALONE = 2.0  # the width of a log ratio on one coefficient
 _VAGUE = 10.0  # the prior on a band's common log level
 _MAX_STEPS, _TOLERANCE, _REACH = 50, 0.05, 2.0
 
@@ -57,21 +59,21 @@ def gather(cosines: np.ndarray, mixing: np.ndarray, noise: np.ndarray) -> Proble
 
 
 def fit(problem: Problem) -> Posterior:
-    """The posterior under the random walk's step of most evidence."""
+    """The posterior under the prior of most evidence."""
     fits, logs = [], problem.centre
-    for step in _STEPS:
-        fits.append(_descend(problem, logs, *_prior(problem, step)))
+    for step, spread in _CHOICES:
+        fits.append(_descend(problem, logs, *_prior(problem, step, spread)))
         logs = fits[-1].logs
     return max(fits, key=lambda each: each.evidence)
 
 
-def _prior(problem: Problem, step: float) -> tuple[np.ndarray, np.ndarray]:
+def _prior(problem: Problem, step: float, spread: float) -> tuple[np.ndarray, np.ndarray]:
     """The precision's blocks (B, Q, Q) within each band, and between it and the band below."""
     n_sources = problem.mixing.shape[1]
     ratios = np.eye(n_sources) - 1 / n_sources
     octaves = np.diff(np.log2(np.cumsum(np.append(0.5, problem.counts))))
     links = np.append(0, 2 / (octaves[1:] + octaves[:-1]) / step**2)
-    weights = links + np.roll(links, -1) + octaves / _SPREAD**2 + 1 / (problem.counts * _ALONE**2)
+    weights = links + np.roll(links, -1) + octaves / spread**2 + 1 / (problem.counts * _ALONE**2)
     within = np.multiply.outer(weights, ratios) + 1 / (n_sources * _VAGUE) ** 2
     return within, np.multiply.outer(-links, ratios)
 

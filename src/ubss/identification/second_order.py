@@ -28,7 +28,7 @@ _SAME = 0.3  # nats between fits that count as one
 _WORTH, _CLEAR = 3.0, 20.0  # nats of evidence that admit one more source, and that prove it
 _AGAINST = 5.0  # nats by which one more source must lose
 _PROBES, _SEEN = 32, 12.0  # imagined further sources, and the nats of misfit that reveal one
-_MAY_HIDE = 0.4  # the share of them that may go unseen, up to Q = M; past it, none may
+_MAY_HIDE = 0.2  # the share of them that may go unseen
 
 
 def second_order(x: np.ndarray, *, n_sources: int | None = None) -> Identification:
@@ -111,7 +111,7 @@ def _count(bands: Bands) -> tuple[Fit, dict[str, Any]]:
             break
         best, gain = larger, step
     clear = step < -_AGAINST and (gain or _CLEAR) >= _CLEAR and _explains(bands, best)
-    if not clear or (unseen := _unseen_share(bands, best)) > _MAY_HIDE * (n_sources <= size):
+    if not clear or (unseen := _unseen_share(bands, best)) > _MAY_HIDE:
         raise CountUnsettled(
             f"The data do not settle the number of sources: it may be {n_sources}, but their "
             "spectra do not rule out another count; give n_sources."
