@@ -87,10 +87,15 @@ def sweep_time(*words, **options):
 
 def growth():
     yield header("Runner", "Measured", "Target")
-    bare = wall(sys.executable, "-c", BARE, 1000)
-    whole = sweep_time("trials=1000", "n_jobs=1")
+    rounds = [
+        [wall(sys.executable, "-c", BARE, n), sweep_time(f"trials={n}", "n_jobs=1")]
+        for n in (1, 1000) * 3
+    ]
+    (start, fixed), (bare, whole) = np.median(np.reshape(rounds, (3, 2, 2)), axis=0)
     share = f"{1 - bare / whole:.1%} of {duration(whole)}"
     yield row(["`sweep=snr trials=1000 n_jobs=1`, time beyond a bare loop", share, "under 10%"])
+    share = f"{(fixed - start) / whole:.1%} ({duration(fixed - start)})"
+    yield row(["Of that, fixed: imports, config and figure", share, ""])
     one, two = (sweep_time("sweep=speech_snr", "trials=500", f"n_jobs={n}") for n in (1, 2))
     gain = f"{one / two:.2f}× ({duration(one)} with one)"
     yield row(["`sweep=speech_snr trials=500`, two workers over one", gain, "at least 1.8×"])

@@ -102,7 +102,7 @@ def _estimated_matrix(result: Any, n_sensors: int) -> Output:
 def _array(value: Any, what: str, shape: tuple[int | None, int | None]) -> np.ndarray:
     """`value` as a finite real array of `shape`, in which None is any count."""
     array = np.asarray(value) if not isinstance(value, tuple) else np.empty(())
-    fits = array.ndim == 2 and all(n in (None, k) for n, k in zip(shape, array.shape, strict=True))
+    fits = array.ndim == 2 and shape[0] in (None, len(array)) and shape[1] in (None, array.shape[1])
     if not fits or array.dtype.kind not in "iuf":
         got = f"shape {array.shape} of {array.dtype}" if array.ndim else type(value).__name__
         wanted = ", ".join(str(n or "Q") for n in shape)

@@ -4,7 +4,7 @@ Each random stream derives from the seed, the trial number and its purpose alone
 its sources, matrix, noise and matrix error once, and the sweep points only scale the last two.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -36,11 +36,6 @@ class Observation:
 def corpus_of(signals: Signals) -> Corpus:
     """The speech that `signals` draws from."""
     return load_corpus(signals.path, signals.rate, signals.n_samples / signals.rate)
-
-
-def unscaled(signals: Signals) -> Signals:
-    """`signals` without the levels that a `Scene` leaves open."""
-    return replace(signals, snr=None, mixing_error=None)
 
 
 class Scene:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ubss.core.errors import Declined
 from ubss.experiment.call import WrongShape, call
-from ubss.experiment.data import Scene, unscaled
+from ubss.experiment.data import Scene
 from ubss.experiment.score import score, unscored
 from ubss.experiment.work import Cell, Setting
 from ubss.metrics.bss import Scorer
@@ -20,22 +20,17 @@ class Bench:
     _last: "Bench | None" = None
 
     def __init__(self, setting: Setting, trial: int) -> None:
-        self.identity = self._identity(setting, trial)
-        self.setting = setting
-        self.scene = Scene(unscaled(setting.signals), setting.seed, trial)
+        self.setting, self.trial = setting, trial
+        self.scene = Scene(setting.signals, setting.seed, trial)
         self._scorer: Any = None
 
     @classmethod
     def of(cls, setting: Setting, trial: int) -> "Bench":
         """The bench for this setting and trial, reused if it was the last one."""
-        if cls._last is None or cls._last.identity != cls._identity(setting, trial):
-            cls._last = Bench(setting, trial)
-        return cls._last
-
-    @staticmethod
-    def _identity(setting: Setting, trial: int) -> tuple[Any, ...]:
-        signals = unscaled(setting.signals)
-        return signals, setting.seed, setting.filter_length, setting.scorer, trial
+        last = cls._last
+        if last is None or last.trial != trial or last.setting != setting.unscaled:
+            last = cls._last = Bench(setting.unscaled, trial)
+        return last
 
     def scorer(self) -> Any:
         """The scorer, which does its work on the references on first use."""

@@ -5,8 +5,8 @@ import json
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,11 @@ class Setting:
     seed: int
     filter_length: int
     scorer: str
+
+    @cached_property
+    def unscaled(self) -> "Setting":
+        """This setting without the levels that a `Scene` leaves open."""
+        return replace(self, signals=replace(self.signals, snr=None, mixing_error=None))
 
 
 @dataclass(frozen=True)
