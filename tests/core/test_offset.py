@@ -33,3 +33,11 @@ def test_padding_and_muting_do_not_hide_an_offset(before, after):
 
     found, _ = remove_offset(edited(x + np.array([[3], [-1]])))
     np.testing.assert_allclose(found, edited(x), atol=0.05)
+
+
+@given(st.integers(0, 10**6))
+def test_drift_is_no_offset_and_hides_no_large_one(seed):
+    rng = np.random.default_rng(seed)
+    x = random_mixing(rng, 3, 3) @ rng.standard_normal((3, 5000)).cumsum(axis=1)
+    assert not find_offset(x).any()
+    assert find_offset(x + 20 * x.std()).all()

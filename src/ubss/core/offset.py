@@ -5,6 +5,7 @@ import numpy as np
 _BLOCKS = 12
 _SIGNIFICANT = 7.0  # Student's t with 11 degrees of freedom passes this once in 40,000
 _HARMLESS = 1e-3  # of the signal's deviation; rounding to whole numbers leaves such offsets
+_DRIFT = 0.05  # the share of the power in the levels of the blocks, beyond that of white noise
 _MAX_SAMPLES = 2**16
 _MUTED, _LIVE = 32, 1024  # least samples of a muted stretch, and of the mean stretch between two
 
@@ -36,7 +37,10 @@ def find_offset(x: np.ndarray) -> np.ndarray:
     # Along the principal axes, a strong source does not hide an offset that swamps a weak one.
     powers, axes = np.linalg.eigh(np.cov(thin))
     levels = axes.T @ (medians if robust else means)
-    error = levels.std(axis=1, ddof=1) / np.sqrt(_BLOCKS) + 1e-12 * np.sqrt(powers[-1])
+    scatter = levels.var(axis=1, ddof=1)
+    # Under drift, as of 1/f noise, the blocks move together and their mean is no surer than one.
+    independent = 1 if (scatter > (_DRIFT + 3 * _BLOCKS / n) * powers).any() else _BLOCKS
+    error = np.sqrt(scatter / independent) + 1e-12 * np.sqrt(powers[-1])
     harmless = _HARMLESS * np.sqrt(np.abs(powers))
     if (np.abs(levels.mean(axis=1)) <= np.maximum(_SIGNIFICANT * error, harmless)).all():
         return np.zeros(m)
