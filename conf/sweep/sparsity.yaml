@@ -12,5 +12,6 @@ signals:
   matrix: random
   n_sensors: 2
   n_sources: 3
+  min_norm: 1  # MLN presumes unit columns, and never uses one that is much shorter than the others
 methods:
   [ar_kalman, mln, disjoint, bernoulli_gaussian, bernoulli_gaussian_blind, mdl, mdl_tuned]

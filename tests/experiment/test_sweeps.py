@@ -29,8 +29,8 @@ def test_a_run_leaves_scores_that_follow_from_its_data(project, capsys):
     likeness = (
         np.einsum("qn,qn->q", truth, estimate) ** 2 / (truth**2).sum(1) / (estimate**2).sum(1)
     )
-    np.testing.assert_allclose(rows["nmse"], nmse, atol=1e-8)
-    np.testing.assert_allclose(rows["sdr"], 10 * np.log10(likeness / (1 - likeness)), atol=1e-8)
+    np.testing.assert_allclose(rows["nmse"], nmse, atol=1e-6)
+    np.testing.assert_allclose(rows["sdr"], 10 * np.log10(likeness / (1 - likeness)), atol=1e-6)
     clean = data["true_mixing"] @ truth
     np.testing.assert_allclose((clean**2).sum(1) / ((data["x"] - clean) ** 2).sum(1), 10)
     about = json.loads(pq.read_metadata("run/scores.parquet").metadata[b"ubss"])

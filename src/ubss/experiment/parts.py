@@ -10,12 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ubss.core.atomic import write_atomic
 
 FORMAT = 1
+_STEP = 2.0**-22  # dB; the digits of a score below this would only double a file's size
 _DIGITS = 20  # of a part's hash
 SOURCE_SCORES = {
     "source": pa.int16(),
@@ -45,14 +47,17 @@ def to_parquet(table: pa.Table, about: dict[str, Any]) -> bytes:
     metadata = {"format_version": str(FORMAT), "ubss": json.dumps(about)}
     floats = [field.name for field in table.schema if pa.types.is_floating(field.type)]
     sink = pa.BufferOutputStream()
-    pq.write_table(
-        table.replace_schema_metadata(metadata),
+    with pq.ParquetWriter(
         sink,
+        table.schema,
         compression="zstd",
         use_dictionary=[name for name in table.column_names if name not in floats],
         use_byte_stream_split=floats,
         write_page_checksum=True,
-    )
+        store_schema=False,  # it would hold a second copy of the metadata
+    ) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(metadata)
     return sink.getvalue().to_pybytes()
 
 
@@ -129,6 +134,10 @@ class PartWriter:
 
     def _write(self) -> None:
         if rows := self._rows[:]:
-            table = pa.table(list(zip(*rows, strict=True)), schema=SCHEMA)
+            columns = [
+                np.round(np.array(values) / _STEP) * _STEP if field.type == pa.float64() else values
+                for field, values in zip(SCHEMA, zip(*rows, strict=True), strict=True)
+            ]
+            table = pa.table(columns, schema=SCHEMA)
             write_part(self._folder, table, self._provenance)
             del self._rows[: len(rows)]
