@@ -79,7 +79,10 @@ class Project:
         """`ubss run` in a process of its own."""
         command = [sys.executable, "-m", "ubss", "run", *self.small, *words]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         self.processes.append(subprocess.Popen(command, start_new_session=True, **pipes))
+        signal.signal(signal.SIGINT, before)
         return self.processes[-1]
 
     def run(self, *words, status=0):
