@@ -114,6 +114,8 @@ def _draw_panel(
         ax.xaxis.set_major_formatter("{x:g}")
     elif len(x) <= _MOST_TICKS and len(np.unique(np.diff(x[order]).round(9))) <= 1:
         ax.set_xticks(x[order][:: 2 if crowded and len(x) > 6 and axis != "order" else 1])
+    else:
+        ax.locator_params(axis="x", integer=all(type(point) is int for point in points))
     ax.grid(True)
     ax.set_axisbelow(True)
 
