@@ -38,7 +38,9 @@ def make(rng: np.random.Generator, kind: str, factor: int) -> Data:
     if kind == "AR":
         sources = ar_sources(rng, 5, n_samples)[0]
     elif kind == "speech":
-        sources = np.hstack([speech_sources(rng, load_corpus(None), 5) for _ in range(factor)])
+        # Each source keeps to clips of its own: a clip that two of them share is an echo.
+        clips = speech_sources(rng, load_corpus(None), 20).reshape(5, 4, -1)
+        sources = np.array([own[rng.integers(4, size=factor)].ravel() for own in clips])
     elif kind == "sparse":
         sources, mixing = sparse_sources(rng, 3, n_samples, 0.8), LUENGO_11
     else:

@@ -1,3 +1,3 @@
 _target_: ubss.recovery.wiener_oracle.wiener_oracle
-label: Wiener, true spectrograms
+label: Ideal Wiener
 truth: [sources, mixing]

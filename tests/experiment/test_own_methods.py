@@ -88,6 +88,7 @@ def test_an_unsettled_count_is_scored_and_not_dropped(project):
     assert (scores["found_count"] == 0).all()
     assert scores["sdr"].notna().all()
     assert scores["sdr"].mean() < 0
+    assert scores["sar"].mean() < 0
 
 
 def test_a_users_file_cannot_hide_behind_a_built_in_name(project, capsys):

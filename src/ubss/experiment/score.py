@@ -27,7 +27,11 @@ def score(output: Output, scene: Scene, scorer: Any, x: np.ndarray, blind: bool)
         return [("ok", None, *_NO_SOURCE, *matrix)]
     estimate = match(output.sources, scene.sources, x) if blind else output.sources
     s = scorer().score(estimate)
-    columns = s.sir.tolist(), s.sdr.tolist(), s.sar.tolist(), s.nmse.tolist()
+    sar = s.sar
+    if len(output.sources) < len(sar):  # a channel has no artifacts, but a miss must not raise SAR
+        _, found, _ = _assign(output.sources, scene.sources)
+        sar = np.where(np.isin(np.arange(len(sar)), found), sar, s.sdr)
+    columns = s.sir.tolist(), s.sdr.tolist(), sar.tolist(), s.nmse.tolist()
     return [(*row, *matrix) for row in zip(s.status, range(len(s.status)), *columns, strict=True)]
 
 
@@ -38,13 +42,7 @@ def match(estimate: np.ndarray, reference: np.ndarray, x: np.ndarray) -> np.ndar
     surplus estimate is added, reversed in time, to the source it is most like, so that its energy
     counts as distortion.
     """
-    from scipy.optimize import linear_sum_assignment
-
-    energy = np.einsum("qn,qn->q", estimate, estimate)
-    likeness = (reference @ estimate.T) ** 2 / np.maximum(
-        np.einsum("qn,qn->q", reference, reference)[:, None] * energy, np.finfo(float).tiny
-    )
-    rows, columns = linear_sum_assignment(likeness, maximize=True)
+    likeness, rows, columns = _assign(estimate, reference)
     matched = np.tile(x[0], (len(reference), 1))
     matched[rows] = estimate[columns]
     for surplus in np.setdiff1d(np.arange(len(estimate)), columns):
@@ -52,6 +50,17 @@ def match(estimate: np.ndarray, reference: np.ndarray, x: np.ndarray) -> np.ndar
     energy = np.einsum("qn,qn->q", matched, matched)
     gain = np.einsum("qn,qn->q", matched, reference) / np.where(energy > 0, energy, 1)
     return gain[:, None] * matched
+
+
+def _assign(estimate: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Squared correlations (Q, count), and the references and estimates that are paired by them."""
+    from scipy.optimize import linear_sum_assignment
+
+    energy = np.einsum("qn,qn->q", estimate, estimate)
+    likeness = (reference @ estimate.T) ** 2 / np.maximum(
+        np.einsum("qn,qn->q", reference, reference)[:, None] * energy, np.finfo(float).tiny
+    )
+    return likeness, *linear_sum_assignment(likeness, maximize=True)
 
 
 def _matrix_scores(output: Output, scene: Scene) -> tuple[Any, ...]:

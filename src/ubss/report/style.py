@@ -45,7 +45,7 @@ _STYLES = {  # colour, dashes, marker, filled
     "ar_ml_refined": (_RED, "-.", "d", False),
     "ar_ml_blind": (_RED, "--", "D", False),
     "local_gaussian": (_RED, "-", "P", True),
-    "local_gaussian_refined": (_RED, "-.", "X", True),
+    "local_gaussian_refined": (_RED, "-.", "X", False),
     "local_gaussian_blind": (_RED, "--", "P", False),
     "bernoulli_gaussian": (_RED, "-", "*", True),
     "bernoulli_gaussian_blind": (_RED, "--", "*", False),
