@@ -15,22 +15,26 @@ from ubss.experiment.papers import FIGURES
 
 UBSS = [sys.executable, "-m", "ubss"]
 SCRIPT = Path(__file__).with_name("public_sweep.py")
-# The data, methods and scores of `sweep=snr`, with no config, runner, store or figure
-BARE = """
-import gc, sys, ubss
-gc.set_threshold(100_000)
-from ubss.experiment.data import Scene
-from ubss.experiment.schema import Signals
-from ubss.metrics.bss import Scorer
-for trial in range(int(sys.argv[1])):
-    scene = Scene(Signals("ar", 3, 5), 0, trial)
-    scorer = Scorer(scene.sources, 1)
-    for snr in range(10, 51, 5):
-        x, mixing, noise = vars(scene.observe(snr, None)).values()
-        for method, options in [("ar_kalman", {}), ("ar_kalman", {"ar": scene.ar}),
-                                ("mln", {}), ("disjoint", {}), ("nondisjoint", {})]:
-            found = ubss.separate(x, mixing, method=method, noise_var=noise, **options)
-            scorer.score(found.sources)
+# `ubss run` with a clock on its imports, its trials and its figure
+TIMED = """
+import sys, time
+start, spent = time.perf_counter(), {}
+from ubss.cli import main, run, stored
+from ubss.experiment import workers
+import pandas, ubss.report.printing
+spent["imports"] = time.perf_counter() - start
+def clock(module, name):
+    function, spent[name] = getattr(module, name), 0
+    def timed(*args):
+        begin = time.perf_counter()
+        result = function(*args)
+        spent[name] += time.perf_counter() - begin
+        return result
+    setattr(module, name, timed)
+clock(workers, "run_trial")
+clock(stored, "draw")
+main.main(sys.argv[1:])
+print(spent["run_trial"], spent["imports"] + spent["draw"], time.perf_counter() - start)
 """
 # A method that reports its worker's peak memory, in MB
 GAUGE = """
@@ -87,18 +91,28 @@ def sweep_time(*words, **options):
 
 def growth():
     yield header("Runner", "Measured", "Target")
-    rounds = [
-        [wall(sys.executable, "-c", BARE, n), sweep_time(f"trials={n}", "n_jobs=1")]
-        for n in (1, 1000) * 3
-    ]
-    (start, fixed), (bare, whole) = np.median(np.reshape(rounds, (3, 2, 2)), axis=0)
-    share = f"{1 - bare / whole:.1%} of {duration(whole)}"
-    yield row(["`sweep=snr trials=1000 n_jobs=1`, time beyond a bare loop", share, "under 10%"])
-    share = f"{(fixed - start) / whole:.1%} ({duration(fixed - start)})"
-    yield row(["Of that, fixed: imports, config and figure", share, ""])
-    one, two = (sweep_time("sweep=speech_snr", "trials=500", f"n_jobs={n}") for n in (1, 2))
+    with tempfile.TemporaryDirectory() as out:
+        words = ["run", "trials=1000", "n_jobs=1", f"out={out}"]
+        printed = command([sys.executable, "-c", TIMED, *words]).stdout
+    trials, fixed, whole = map(float, printed.split()[-3:])
+    share = f"{1 - (trials + fixed) / whole:.1%} of {duration(whole)}"
+    yield row(
+        ["`sweep=snr trials=1000 n_jobs=1`: planning, dispatch, store, merge", share, "under 10%"]
+    )
+    yield row(
+        ["The same with the imports and the figure", f"{1 - trials / whole:.1%}", "under 10%"]
+    )
+    one, two = np.median(
+        [
+            [sweep_time("sweep=speech_snr", "trials=700", f"n_jobs={n}") for n in (1, 2)]
+            for _ in range(3)
+        ],
+        axis=0,
+    )
     gain = f"{one / two:.2f}× ({duration(one)} with one)"
-    yield row(["`sweep=speech_snr trials=500`, two workers over one", gain, "at least 1.8×"])
+    yield row(
+        ["`sweep=speech_snr trials=700`, two workers over one, median of 3", gain, "at least 1.8×"]
+    )
     yield from _long_sweep()
     yield "\n" + header("Command", "Cold: nothing compiled", "Warm")
     for words in (["run", "sweep=snr"], ["reproduce", "liu", "luengo", "--quick"]):

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import joblib
+import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
@@ -32,6 +33,7 @@ def run_tasks(tasks: Iterator[Task], workers: int, folders: Sequence[str]) -> It
     """Each task's rows, as they finish. One worker means this process."""
     start = {"initializer": _start_worker, "initargs": (os.getpid(), folders)}
     under_way: dict[tuple[str, int], Task] = {}
+    _reuse_memory()
 
     def handed_out() -> Iterator[Any]:
         for task in tasks:
@@ -70,10 +72,20 @@ def _one_by_one(tasks: Iterable[Task], start: dict[str, Any]) -> Iterator[list[R
         worker.shutdown(kill_workers=True)
 
 
+def _reuse_memory() -> None:
+    """Spare each trial the page faults of fresh memory, which cost a speech sweep a tenth.
+
+    Once glibc has freed a block of up to 32 MiB, it keeps smaller ones for reuse: see the dynamic
+    threshold in mallopt(3).
+    """
+    np.empty(30 * 2**20, np.uint8)
+
+
 def _start_worker(parent: int, folders: Sequence[str]) -> None:
     """Find users' modules, leave Ctrl-C to the process `parent`, and end when that is killed."""
     expose(folders)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _reuse_memory()
     gc.freeze()  # loky collects garbage between tasks, and need not scan the imported modules
 
     def watch() -> None:
