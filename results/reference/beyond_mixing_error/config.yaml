@@ -1,0 +1,103 @@
+sweep:
+  name: mixing_error
+  task: separate
+  axis: signals.mixing_error
+  points:
+  - -50
+  - -45
+  - -40
+  - -35
+  - -30
+  - -25
+  - -20
+  - -15
+  - -10
+  by: {}
+  measures:
+  - sir
+  - sdr
+  - sar
+  - nmse
+  figure: curves
+  excerpt: 0
+signals:
+  kind: ar
+  n_sensors: 3
+  n_sources: 5
+  n_samples: 5000
+  snr: null
+  mixing_error: null
+  matrix: random
+  min_angle: 5.0
+  min_norm: 1.0
+  source_order: 10
+  path: null
+  rate: 16000
+  sparsity: 0.75
+  amplitudes: gaussian
+methods:
+- ar_ml
+- ar_ml_refined
+- smoother_true
+- ar_kalman
+- mln
+- disjoint
+- nondisjoint
+- mln_stft
+- pseudo_inverse
+method:
+  ar_ml:
+    _target_: ubss.separate
+    label: AR-ML
+    given:
+    - mixing
+    method: ar_ml
+  ar_ml_refined:
+    _target_: ubss.separate
+    label: AR-ML, refined
+    given:
+    - mixing
+    method: ar_ml
+    refine: true
+  smoother_true:
+    _target_: ubss.recovery.ar_smoother.ar_smoother
+    label: Smoother, true AR
+    truth:
+    - ar
+    - mixing
+  ar_kalman:
+    _target_: ubss.separate
+    label: AR-Kalman
+    method: ar_kalman
+    order: 3
+    frame: null
+  mln:
+    _target_: ubss.separate
+    label: MLN
+    method: mln
+    stft: null
+  disjoint:
+    _target_: ubss.separate
+    label: Disjoint
+    method: disjoint
+    stft: null
+  nondisjoint:
+    _target_: ubss.separate
+    label: Nondisjoint
+    method: nondisjoint
+    stft: null
+  mln_stft:
+    _target_: ubss.separate
+    label: MLN, STFT
+    method: mln
+    stft: 1024
+  pseudo_inverse:
+    _target_: ubss.separate
+    label: Pseudo-inverse
+    method: pseudo_inverse
+order: 3
+frame: null
+filter_length: 1
+scorer: ubss
+trials: 100
+seed: 0

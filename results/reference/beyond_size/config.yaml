@@ -1,0 +1,101 @@
+sweep:
+  name: size
+  task: separate
+  axis: size
+  points:
+  - 2x3
+  - 3x4
+  - 3x5
+  - 3x6
+  - 4x5
+  - 4x6
+  - 4x7
+  - 4x8
+  by: {}
+  measures:
+  - sir
+  - sdr
+  - sar
+  - nmse
+  figure: curves
+  excerpt: 0
+signals:
+  kind: ar
+  n_sensors: 3
+  n_sources: 5
+  n_samples: 5000
+  snr: null
+  mixing_error: null
+  matrix: random
+  min_angle: 5.0
+  min_norm: 1.0
+  source_order: 10
+  path: null
+  rate: 16000
+  sparsity: 0.75
+  amplitudes: gaussian
+methods:
+- ar_ml
+- ar_ml_blind
+- smoother_true
+- ar_kalman
+- mln
+- disjoint
+- nondisjoint
+- mln_stft
+- pseudo_inverse
+method:
+  ar_ml:
+    _target_: ubss.separate
+    label: AR-ML
+    given:
+    - mixing
+    method: ar_ml
+  ar_ml_blind:
+    _target_: ubss.separate
+    label: AR-ML, only Q known
+    given:
+    - n_sources
+    method: ar_ml
+  smoother_true:
+    _target_: ubss.recovery.ar_smoother.ar_smoother
+    label: Smoother, true AR
+    truth:
+    - ar
+    - mixing
+  ar_kalman:
+    _target_: ubss.separate
+    label: AR-Kalman
+    method: ar_kalman
+    order: 3
+    frame: null
+  mln:
+    _target_: ubss.separate
+    label: MLN
+    method: mln
+    stft: null
+  disjoint:
+    _target_: ubss.separate
+    label: Disjoint
+    method: disjoint
+    stft: null
+  nondisjoint:
+    _target_: ubss.separate
+    label: Nondisjoint
+    method: nondisjoint
+    stft: null
+  mln_stft:
+    _target_: ubss.separate
+    label: MLN, STFT
+    method: mln
+    stft: 1024
+  pseudo_inverse:
+    _target_: ubss.separate
+    label: Pseudo-inverse
+    method: pseudo_inverse
+order: 3
+frame: null
+filter_length: 1
+scorer: ubss
+trials: 100
+seed: 0

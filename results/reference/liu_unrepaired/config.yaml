@@ -1,0 +1,54 @@
+sweep:
+  name: order
+  task: separate
+  axis: order
+  points:
+  - 1
+  - 2
+  - 3
+  - 5
+  - 10
+  by: {}
+  measures:
+  - sir
+  - sdr
+  - sar
+  - nmse
+  figure: curves
+  excerpt: 0
+signals:
+  kind: ar
+  n_sensors: 3
+  n_sources: 5
+  n_samples: 5000
+  snr: null
+  mixing_error: null
+  matrix: random
+  min_angle: 5.0
+  min_norm: 1.0
+  source_order: 10
+  path: null
+  rate: 16000
+  sparsity: 0.75
+  amplitudes: gaussian
+methods:
+- ar_kalman
+- ar_kalman_unrepaired
+method:
+  ar_kalman:
+    _target_: ubss.separate
+    label: AR-Kalman
+    method: ar_kalman
+    order: 3
+    frame: null
+  ar_kalman_unrepaired:
+    _target_: ubss.recovery.ar_kalman.ar_kalman_unrepaired
+    label: AR-Kalman, unrepaired
+    order: 3
+    frame: null
+order: 3
+frame: null
+filter_length: 1
+scorer: ubss
+trials: 100
+seed: 0
