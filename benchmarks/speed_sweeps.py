@@ -102,17 +102,7 @@ def growth():
     yield row(
         ["The same with the imports and the figure", f"{1 - trials / whole:.1%}", "under 10%"]
     )
-    one, two = np.median(
-        [
-            [sweep_time("sweep=speech_snr", "trials=700", f"n_jobs={n}") for n in (1, 2)]
-            for _ in range(3)
-        ],
-        axis=0,
-    )
-    gain = f"{one / two:.2f}× ({duration(one)} with one)"
-    yield row(
-        ["`sweep=speech_snr trials=700`, two workers over one, median of 3", gain, "at least 1.8×"]
-    )
+    yield _two_workers()
     yield from _long_sweep()
     yield "\n" + header("Command", "Cold: nothing compiled", "Warm")
     for words in (["run", "sweep=snr"], ["reproduce", "liu", "luengo", "--quick"]):
@@ -124,6 +114,12 @@ def growth():
                     times.append(duration(wall(*UBSS, *words, env=env, cwd=folder)))
         yield row([f"`ubss {' '.join(words)}`", *times])
     yield from _papers()
+
+
+def _two_workers():
+    one, two = (sweep_time("sweep=speech_snr", "trials=2000", f"n_jobs={n}") for n in (1, 2))
+    gain = f"{one / two:.2f}× ({duration(one)} with one)"
+    return row(["`sweep=speech_snr trials=2000`, two workers over one", gain, "at least 1.8×"])
 
 
 def _long_sweep():
