@@ -69,7 +69,7 @@ def measure(case: Case, rng: np.random.Generator, budget: float = 1.0) -> Result
     from threads or loses to other work on the machine.
     """
     case.ours(case.make(rng))
-    peak, ran_command = _peak_memory(case.ours, case.make(rng))
+    peak, ran_command = peak_memory(case.ours, case.make(rng))
     clock = time.perf_counter if ran_command else time.process_time
 
     def timed(function: Callable[[Any], Any], data: Any) -> tuple[float, Any]:
@@ -111,7 +111,7 @@ def measure(case: Case, rng: np.random.Generator, budget: float = 1.0) -> Result
     return Result(statistics.median(ours), peak, ratios, agreement, agreed)
 
 
-def _peak_memory(function: Callable[[Any], Any], data: Any) -> tuple[int, bool]:
+def peak_memory(function: Callable[[Any], Any], data: Any) -> tuple[int, bool]:
     """The peak of one call in bytes, and whether it ran a command."""
     _child_peaks.clear()
     tracemalloc.start()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import Case, command, duration, header, row
+from harness import Case, command, duration, header, peak_memory, row
 
 from ubss.experiment.papers import FIGURES
 
@@ -139,16 +139,10 @@ def _long_sweep():
             ["A worker's peak memory after 1000 and 10,000 trials", peaks, "flat, under 500 MB"]
         )
         Path(folder, "10000/scores.parquet").unlink()
-        seconds, peak = _with_peak(*UBSS, "plot", f"{folder}/10000")
+        start = time.perf_counter()
+        peak = peak_memory(command, [*UBSS, "plot", f"{folder}/10000"])[0] // 2**20
+        seconds = time.perf_counter() - start
         yield row(["Merging and plotting them", f"{duration(seconds)}, {peak} MB", "under 2 GB"])
-
-
-def _with_peak(*words):
-    launcher = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); "
-    launcher += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss // 1024)"
-    start = time.perf_counter()
-    peak = command([sys.executable, "-c", launcher, *words]).stdout.split()[-1]
-    return time.perf_counter() - start, peak
 
 
 def _papers():
