@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ubss.dsp.blocks import Blocks, map_blocks
+from ubss.errors import Declined
 from ubss.mixing import Mixing
 from ubss.results import Separation
 
@@ -51,7 +52,14 @@ class Separator(ABC):
         self, chunks: Iterable[np.ndarray], form: Form, state: State, *, live: bool
     ) -> Iterator[np.ndarray]:
         """`form` of the estimates of a recording that arrives in chunks (M, n)."""
-        return map_blocks(lambda x: form(self.separate(x, state)), chunks, self.blocks, live=live)
+
+        def work(x: np.ndarray) -> np.ndarray:
+            estimate = self.separate(x, state)
+            if not np.isfinite(estimate.sum()):
+                raise Declined("The method gave NaN or infinity on this recording; use another.")
+            return form(estimate)
+
+        return map_blocks(work, chunks, self.blocks, live=live)
 
     def whole(
         self, x: np.ndarray, form: Form, state: State, progress: Progress | None = None

@@ -307,3 +307,13 @@ def test_a_glitch_does_not_spread_over_the_low_band(rng):
     plain = sdr(sources[late], fitted.run(x).sources[late])
     x[0, 300:305] += 1000 * x.std()
     assert sdr(sources[late], fitted.run(x).sources[late]) > plain - 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_bands_with_steep_edges_are_separated(seed):
+    rng = np.random.default_rng(seed)
+    edges = 0.05 + 0.1 * np.arange(5)[:, None] + [0, 0.2]
+    filters = [butter(6, each, "band", output="sos") for each in edges]
+    sources = np.array([sosfilt(each, rng.standard_normal(60_000)) for each in filters])
+    mixing = random_mixing(rng, 3, 5)
+    assert sdr(sources, ar_ml(mixing @ sources, mixing).sources) > 20

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import block_diag, toeplitz
 
-from ubss.models.ar import banded
+from ubss.models.ar import banded, smoother
 from ubss.recovery.ar_smoother import ar_smoother
 from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import random_mixing
@@ -102,3 +102,12 @@ def test_refuses_bad_options(options, message):
     x, mixing, ar = scene(0, 2, 3, 50, 2)
     with pytest.raises(ValueError, match=message):
         ar_smoother(x, mixing, **{"ar": ar} | options)
+
+
+@pytest.mark.parametrize("noise_var", [0.0, 0.01])
+def test_the_filter_of_each_frequency_differs_only_at_the_ends(monkeypatch, noise_var):
+    x, mixing, ar = scene(3, 3, 5, 500, 4)
+    monkeypatch.setattr(smoother, "_CONDITION", 1)
+    found = ar_smoother(x, mixing, ar=ar, noise_var=noise_var).sources
+    errors = np.abs(found - conditional_mean(x, mixing, ar, noise_var))
+    assert errors[:, 200:300].max() < 1e-6 < errors.max()

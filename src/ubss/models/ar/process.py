@@ -17,6 +17,11 @@ class ARModel(NamedTuple):
     coefficients: np.ndarray
     variances: np.ndarray
 
+    @property
+    def polynomials(self) -> np.ndarray:
+        """1, −α₁, …, −α_K of each model, (..., Q, K+1)."""
+        return np.concatenate([np.ones((*self.variances.shape, 1)), -self.coefficients], axis=-1)
+
 
 def levinson(correlations: np.ndarray) -> tuple[ARModel, np.ndarray]:
     """Solve the Yule-Walker equations (4) and (5) for autocorrelations (..., K+1).
