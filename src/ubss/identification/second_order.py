@@ -22,7 +22,7 @@ from ubss.preprocess import checks
 from ubss.results import Identification
 
 _ROUNDING = 1e-13  # share of the power
-_WORTH = 3.0  # nats of evidence that admit one more source
+_WORTH = 3.0  # nats of evidence that admit one more source, or rule it out
 _PROBES, _SEEN = 32, 12.0  # imagined further sources, and the nats of misfit that reveal one
 _MAY_HIDE = 0.2  # the share of them that may go unseen
 
@@ -119,7 +119,9 @@ def _count(fitter: Fitter, bands: Bands) -> tuple[Fit, dict[str, Any]]:
         if (step := larger.evidence() - best.evidence()) < _WORTH or fitter.spent:
             break
         best, gain = larger, step
-    unseen = 1.0 if step > 0 or fitter.spent else _unseen_share(fitter, bands, best)
+    # The evidence can charge more for a source than it gains, even where the fit shows it.
+    loses = step < -_WORTH and best.cost - larger.cost < _SEEN and not fitter.spent
+    unseen = _unseen_share(fitter, bands, best) if loses else 1.0
     if unseen > _MAY_HIDE or fitter.spent:  # a fit that is cut short absorbs nothing
         raise CountUnsettled(
             f"The data do not settle the number of sources: it may be {n_sources}, but their "
