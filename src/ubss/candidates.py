@@ -13,9 +13,11 @@ import numpy as np
 
 from ubss import review
 from ubss.errors import CountUnsettled, Declined, option
+from ubss.identification.single_source import count_faint
 from ubss.job import BLIND_SAMPLES, Job
 from ubss.models.independent.count import SIGNIFICANT
 from ubss.models.linear import Linear
+from ubss.models.sparse.tails import sharpened
 from ubss.models.stability import angles
 from ubss.preprocess.checks import require_samples
 from ubss.recovery.ica import ica
@@ -59,13 +61,28 @@ def is_sharp(linear: Linear, job: Job, survey: Survey) -> bool:
 
 
 def _beyond_the_sensors(job: Job, survey: Survey) -> Identification:
-    """The matrix from the first family that can give it, when the count rules components out."""
-    refusals = []
-    for family in dict.fromkeys([*_families(survey), *survey.fits]):
+    """The matrix when the count rules components out: the first sure one, or else the first.
+
+    The families that the recording does not suggest are a last resort, if they fit at all.
+    """
+    refusals, unsure, suggested = [], [], [*_families(survey, thorough=True), survey.family]
+    for family in dict.fromkeys([*suggested, *survey.fits]):
+        if family not in suggested and (unsure or survey.fits[family] <= 0):
+            break
         try:
-            return _identify(job, None, family, job.n_sources)
+            found = _identify(job, survey, None, family, job.n_sources)
+            if family == survey.family == "varying":  # in speech, a faint peak is a source too
+                return found
+            faint = family == "varying" and count_faint(found)
         except Declined as refusal:
             refusals.append(refusal)
+            continue
+        if not (faint or found.diagnostics["stability"]["unstable"]):
+            return found
+        if family in suggested:
+            unsure.append(found)
+    if unsure:
+        return unsure[0]
     raise refusals[0]
 
 
@@ -74,14 +91,14 @@ def _by_a_family(job: Job, survey: Survey, linear: Linear) -> Identification | N
     if (survey.delayed and not job.allow_delays) or len(survey.signal) > _REACH[survey.family]:
         return None
     families = _families(survey)
-    if _is_one_field(linear, survey) and families != ["coloured"]:
+    if _is_one_field(linear, survey) and survey.bursts:
         return None
-    ask = partial(_identify, job, _axes(survey, linear))
+    ask = partial(_identify, job, survey, _axes(survey, linear))
     suits, dependent = _suits(survey, linear), is_dependent(linear)
     # A faint speaker or train of spikes leaves no dependence to speak of, nor does a Gaussian.
-    may_hide = suits and (survey.is_sound or "varying" not in families)
+    may_hide = survey.is_sound or (suits and "varying" not in families)
     if not job.n_sources and (dependent or may_hide):
-        if found := _count(ask, families, survey, linear):
+        if found := _count(ask, survey, linear):
             return found if _holds(found, linear, survey) else None
         if dependent:
             return None
@@ -95,36 +112,47 @@ def _by_a_family(job: Job, survey: Survey, linear: Linear) -> Identification | N
     return None
 
 
-def _count(ask: Ask, families: list[str], survey: Survey, linear: Linear) -> Identification | None:
-    """The first count that a family settles. Its refusal stands if the components are no answer."""
-    size, rank, refusal = len(linear.unmixing), len(survey.views), None
+def _count(ask: Ask, survey: Survey, linear: Linear) -> Identification | None:
+    """The first count that a family settles, unless it refuses and the components are no answer.
+
+    A model that does not suit is believed only about what the components cannot hold.
+    """
+    size, rank, refusals = len(linear.unmixing), len(survey.views), []
     suits, dependent = _suits(survey, linear), is_dependent(linear)
-    for family in families:
+    suited = _families(survey) if suits else []
+    for family in _families(survey, thorough=dependent or survey.is_sound):
         try:
             found = ask(family, None)
         except review.Moving:
             raise
-        except Declined as error:
-            likely, refusal = getattr(error, "likely", None) or 0, refusal or error
-            # One more Gaussian leaves little dependence. Several more mean that AR models misfit.
-            hidden = family == "coloured" and likely == size + 1
-            if suits and (dependent or hidden) and likely > rank:
-                raise
-            if suits and (likely == size or (likely > size and not dependent)):
-                with suppress(Declined):
-                    return review.doubted(ask(family, size))
+        except Declined as refusal:
+            refusals.append((family, refusal, getattr(refusal, "likely", None) or 0))
             continue
-        # A model that does not suit is believed only about what the components cannot hold.
         dense = found.diagnostics.get("amplitudes") == "heavy-tailed"
-        if suits or (found.n_sources > rank and not dense):
+        if family in suited or (found.n_sources > rank and not dense):
             return found
-    if refusal and suits and dependent and size == rank < ENOUGH:
-        raise refusal
+    for family, error, likely in refusals:
+        believed = suits or (family == "varying" and not survey.is_field)
+        # One more Gaussian leaves little dependence. Several more mean that AR models misfit.
+        hidden = family == "coloured" and likely == size + 1
+        if believed and likely > rank and (dependent or hidden):
+            raise error
+    for family, _, likely in refusals:
+        if family in suited and likely >= size:
+            with suppress(Declined):
+                return review.doubted(ask(family, size))
+    spikes = _has_silences(survey) and not survey.bursts
+    if suits and dependent and refusals and size == rank and (rank < ENOUGH or spikes):
+        raise refusals[0][1]
     return None
 
 
-def _identify(job: Job, axes: np.ndarray | None, family: str, count: int | None) -> Identification:
+def _identify(
+    job: Job, survey: Survey, axes: np.ndarray | None, family: str, count: int | None
+) -> Identification:
     x = job.x if axes is None else np.linalg.pinv(axes) @ job.x
+    if family == "sparse" and survey.bursts:
+        x = sharpened(x)
     found = review.identify(replace(job, x=x, n_sources=count), family, counted=not job.n_sources)
     return found if axes is None else replace(found, mixing=axes @ found.mixing)
 
@@ -139,13 +167,20 @@ def _axes(survey: Survey, linear: Linear) -> np.ndarray | None:
     return (columns / np.linalg.norm(columns, axis=0))[:, :size] if size < len(columns.T) else None
 
 
-def _families(survey: Survey) -> list[str]:
-    """Those whose identification to try. Tones and bursts sound alone in time and frequency."""
+def _families(survey: Survey, thorough: bool = False) -> list[str]:
+    """Those whose identification to try. Tones and bursts sound alone in time and frequency.
+
+    So do many other coloured sources, such as carriers, which a `thorough` search allows for.
+    """
     if survey.family == "sparse" and survey.bursts:
         return ["varying", "sparse"]
-    if survey.family == "coloured" and (survey.lines or survey.bursts):
+    if survey.family != "coloured":
+        return [survey.family]
+    if survey.lines or survey.bursts:
         return ["varying"]
-    return [survey.family]
+    if not thorough:
+        return ["coloured"]
+    return ["varying", "coloured"] if survey.is_sound else ["coloured", "varying"]
 
 
 def _suits(survey: Survey, linear: Linear) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ubss.dsp.excerpt import pieces
+from ubss.dsp.resampling import decimate, oversampling
 from ubss.errors import Declined, option
 from ubss.models.ar.cross_spectrum import has_lines
 from ubss.models.families import held_out_fit
@@ -21,6 +22,7 @@ METHODS = {"coloured": "ar_ml", "varying": "local_gaussian", "sparse": "bernoull
 ENOUGH = 4  # dimensions, from which components that are not quite sources are still of use
 _SAMPLES, _VALUES, _STRETCH = 2**16, 2**19, 2**15
 _LEAST_SAMPLES = 64
+_KEPT, _COARSEST = 2**14, 12  # the least samples that a lower rate leaves, and its largest step
 _SPIKY = 1.7  # times a Gaussian's kurtosis
 _COLOURED = 0.7  # the median power of the bands, over their mean
 _WORTH = 1.5  # dB
@@ -37,6 +39,7 @@ class Survey:
 
     x: np.ndarray
     rate: float | None = None
+    step: int = 1
 
     @cached_property
     def excerpt(self) -> np.ndarray:
@@ -54,12 +57,21 @@ class Survey:
         return self.views.strongest(signal_rank(self.views))
 
     @cached_property
+    def _narrow(self) -> "Survey":
+        """The survey at the lowest rate that holds the sources, so that no rate hides their kind."""
+        step = min(self.x.shape[1] // _KEPT, _COARSEST) if self.step == 1 else 1
+        step = min(step, oversampling(self.excerpt)) if step > 1 else 1
+        narrow = Survey(decimate(self.x, step), self.rate, step) if step > 1 else self
+        return narrow if step > 1 and narrow.is_sound else self
+
+    @cached_property
     def fits(self) -> dict[str, float]:
         """Each family's held-out fit, the best first."""
         if self.x.shape[1] < _LEAST_SAMPLES:
             return {"coloured": 0.0}
         # One source has no direction to predict, unless it is against the noise.
-        found = held_out_fit(self.signal if len(self.signal) > 1 else self.views)
+        seen = self._narrow
+        found = held_out_fit(seen.signal if len(seen.signal) > 1 else seen.views)
         return dict(sorted(found.items(), key=lambda each: -each[1]))
 
     @property
@@ -80,7 +92,7 @@ class Survey:
     @cached_property
     def lines(self) -> bool:
         """Whether most of the power lies in spectral lines."""
-        return has_lines(self.excerpt) and not self.bursts
+        return has_lines(self._narrow.excerpt) and not self.bursts
 
     def is_noisy(self, mixing: Any, noise_var: float | None) -> bool:
         """Whether a filter would gain much on the inverse of `mixing` (M, Q), with Q ≤ M."""
@@ -100,7 +112,7 @@ class Survey:
         """Whether x is like speech or music, in which whole bands come and go."""
         if (self.rate or _AUDIO) < _AUDIO or self.x.shape[1] < _LEAST_SAMPLES:
             return False
-        views = self.signal.strongest(ENOUGH)
+        views = self._narrow.signal.strongest(ENOUGH)
         powers = views.cells.covariances.trace(axis1=1, axis2=2).reshape(views.spectra.shape[1], -1)
         swings = np.quantile(np.std(10 * np.log10(powers + 1e-9), axis=0), 0.9) > _SWING
         return bool(swings) and (self.family == "varying" or self.fits["sparse"] < _UNDIRECTED)
@@ -127,7 +139,7 @@ class Survey:
         """Refuse to describe a recording that has delays by one matrix."""
         if not self.delayed or (but_for_fields and self.is_field):
             return
-        lags, m = self._lags, np.abs(self._lags).argmax()
+        lags, m = self._narrow.step * self._lags, np.abs(self._lags).argmax()
         seen = f" (channel {m + 1} lags channel 1 by {lags[m]} samples)" if abs(lags[m]) > 1 else ""
         raise Declined(
             f"The recording has delays or reverberation between its channels{seen}, so one matrix "
@@ -147,6 +159,7 @@ class Survey:
     @cached_property
     def _heard(self) -> np.ndarray:
         """Where delays are sought: all of a sound, whose sources take turns, or else a stretch."""
-        start = max(0, (self.x.shape[1] - _STRETCH) // 2)
-        stretch = self.x[:, start : start + _STRETCH]
-        return self.x if self.is_sound or not stretch[:, ::64].any(axis=0).all() else stretch
+        x = self._narrow.x
+        start = max(0, (x.shape[1] - _STRETCH) // 2)
+        stretch = x[:, start : start + _STRETCH]
+        return x if self.is_sound or not stretch[:, ::64].any(axis=0).all() else stretch

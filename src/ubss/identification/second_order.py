@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ubss.errors import CountUnsettled, Declined, option
-from ubss.identification.single_source import single_source
+from ubss.identification.single_source import count_faint, single_source
 from ubss.models.ar import columns
 from ubss.models.ar.cepstral import fill_masked
 from ubss.models.ar.cross_spectrum import Bands, has_lines, is_stationary, periodogram
@@ -59,7 +59,7 @@ def second_order(
     checks.require_samples(x, MIN_SAMPLES, "second_order")
     if (n_sources or 0) > len(x) and has_lines(x):
         with suppress(Declined):
-            found = single_source(x, n_sources=n_sources)
+            count_faint(found := single_source(x, n_sources=n_sources))
             return Identification(found.mixing, diagnostics={"periodic": True})
     bands = periodogram(x)
     gains = np.sqrt(np.einsum("bmm->m", bands.spectra))
@@ -120,13 +120,15 @@ def _count(fitter: Fitter, bands: Bands) -> tuple[Fit, dict[str, Any]]:
             break
         best, gain = larger, step
     # The evidence can charge more for a source than it gains, even where the fit shows it.
-    loses = step < -_WORTH and best.cost - larger.cost < _SEEN and not fitter.spent
+    shows = best.cost - larger.cost > _SEEN + larger.model.order / 2  # chance gives ½ nat a lag
+    loses = step < -_WORTH and not (shows or fitter.spent)
     unseen = _unseen_share(fitter, bands, best) if loses else 1.0
     if unseen > _MAY_HIDE or fitter.spent:  # a fit that is cut short absorbs nothing
+        likely = n_sources + (step >= _WORTH and n_sources <= size)  # the search was cut short
         raise CountUnsettled(
-            f"The data do not settle the number of sources: it may be {n_sources}, but their "
+            f"The data do not settle the number of sources: it may be {likely}, but their "
             f"spectra do not rule out another count; give {option('n_sources')}.",
-            likely=n_sources,
+            likely,
         )
     return best, {"count_evidence": gain, "unseen_share": unseen}
 

@@ -30,7 +30,7 @@ _GAP = 2.0  # the weakest source's evidence over that of the peaks after it
 _SLIGHT = 0.05  # a slight peak has less than this part of an equal share of the patches
 _STEREO = 1.55  # stereo asks this much more, as mixed patches lie on one circle with the peaks
 _IN_PLANE = np.radians(0.3)
-_LEFT_OVER = 0.01  # share of the power that may lie outside the columns' span, beyond the noise
+_LEFT_OVER, _LOAD = 0.15, 0.1  # of the whitened covariance, and of a channel's power in whitening
 _HINT = 2.5  # evidence that suffices where a given column says that there is a source
 _FARTHEST = np.radians(45)  # that a given column moves
 
@@ -51,7 +51,7 @@ def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identificat
     peaks = find_peaks(patches, n_sources or 0)
     if n_sources is None:
         n_sources = _count(peaks)
-        _require_change(facts)
+        _require_change(facts, n_sources)
         peaks, n_sources = with_quiet(peaks, n_sources, patches, facts)
         peaks, n_sources = with_hum(peaks, n_sources, facts.excerpt)
         _require_span(peaks.columns[:, :n_sources], facts)
@@ -67,6 +67,17 @@ def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identificat
         "evidence_passed_over": evidence[n_sources:].tolist(),
     }
     return Identification(columns[:, :n_sources].copy(), diagnostics=diagnostics)
+
+
+def count_faint(found: Identification) -> int:
+    """How many columns that `single_source` `found` could be chance. Half of them are refused."""
+    faint = sum(each < _SOURCE for each in found.diagnostics["evidence"])
+    if 2 * faint >= found.n_sources:
+        raise Declined(
+            f"Of the {found.n_sources} sources, {faint} never stand out alone in time and "
+            "frequency, so their directions do not show; give the mixing matrix."
+        )
+    return faint
 
 
 def refine_columns(
@@ -135,22 +146,34 @@ def _are_sums(columns: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     return sums
 
 
-def _require_change(facts: Calibration) -> None:
+def _require_change(facts: Calibration, count: int) -> None:
     """Refuse to count steady coloured noises: some lead a band, and others never sound alone."""
     if is_stationary(facts.excerpt) and not has_lines(facts.excerpt):
         raise CountUnsettled(
             "The recording is as steady as coloured noise, so its sources cannot be counted as "
-            f"speech or music are; give {option('n_sources')}, or use second_order."
+            f"speech or music are. It has at least {count}; give {option('n_sources')}, or use "
+            "second_order.",
+            likely=count,
         )
 
 
 def _require_span(columns: np.ndarray, facts: Calibration) -> None:
-    """Refuse a count if `columns` (M, Q) leave out a source that never sounds alone."""
-    outside = np.eye(len(columns)) - columns @ np.linalg.pinv(columns)
-    power = np.sum((outside @ facts.excerpt) ** 2) / facts.excerpt.shape[1]
-    if power > 2 * outside.diagonal() @ facts.noise + _LEFT_OVER * len(columns):
+    """Refuse a count if `columns` (M, Q) leave out a source that never sounds alone.
+
+    The covariance of uncorrelated sources is a weighted sum of their columns' outer products.
+    """
+    x, noise = facts.excerpt, np.diag(facts.noise)
+    covariance = x @ x.T / x.shape[1]
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance + 4 * noise + _LOAD * np.eye(len(x))))
+    products = np.array([np.outer(each, each).ravel() for each in (whitening @ columns).T]).T
+    both = (whitening @ [covariance - noise, np.eye(len(x))] @ whitening.T).reshape(2, -1).T
+    left, rumble = (both - products @ np.linalg.lstsq(products, both)[0]).T
+    if columns.shape[1] >= len(x):  # no spare sensor measures the noise, whatever its colour
+        left -= rumble * max(left @ rumble, 0) / (rumble @ rumble + 1e-12)
+    if np.linalg.norm(left) > _LEFT_OVER:
+        count = columns.shape[1]
         raise CountUnsettled(
-            f"The directions found leave {power / len(columns):.0%} of the "
-            "recording's power unexplained, so there may be more sources; "
-            f"give {option('n_sources')}."
+            f"The {count} directions found leave some of the recording's power unexplained, so "
+            f"there may be more sources; give {option('n_sources')}.",
+            likely=count + 1,
         )

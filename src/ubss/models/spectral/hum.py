@@ -14,7 +14,7 @@ from ubss.models.spectral.peaks import Peaks
 _PARTS, _MOST = 6, 2**14  # of the recording, and the samples that are used of each
 _SHARE = 4e-3  # of the power, in the tone's bin of every part; speakers' own hums add up to less
 _PURE = 0.98  # the share of that bin's power that lies in one direction
-_APART = np.cos(np.radians(5))
+_APART = np.cos(np.radians(12))  # nearer to a speaker, it is their own hum, bent by another's
 
 
 def with_hum(peaks: Peaks, count: int, x: np.ndarray) -> tuple[Peaks, int]:

@@ -26,6 +26,7 @@ _MEETINGS = {5: 1, 20: 11}
 _FAINT = 1e-3  # of the mean power in those bins, which counts as noise
 _LOWS, _STEADY = (0.02, 0.15), 0.32  # two quantiles of a bin's power, and their ratio in noise
 _CLICK = -0.5  # a frame's mean log power over that half a window before or after; a voice has -0.8
+_LEVEL = 0.2  # the standard deviation of the power over its mean; eight voices have twice that
 _CROWD = 2.5  # evidence that few of the chance peaks in speech have
 _HINT = 0.3  # evidence that any peak has
 _ENOUGH = 1e-4  # share times evidence, which chance passes in one mixture of 200
@@ -40,6 +41,8 @@ def with_quiet(peaks: Peaks, count: int, patches: Patches, facts: Calibration) -
     if 2 * hop < _HIGH or is_tonal(facts.excerpt):
         return peaks, count
     spectra = stft(facts.excerpt.astype(np.float32), root_hann(4 * hop), hop)[..., : 2 * BAND]
+    if _is_level(facts.excerpt, 4 * hop):  # as carriers are, which meet whenever they hop
+        return peaks, count
     more = find_peaks(patches, count + _SOUGHT)
     columns, added, rest = peaks.columns[:, :count], [], range(count, len(more.evidence))
     while True:
@@ -58,6 +61,13 @@ def with_quiet(peaks: Peaks, count: int, patches: Patches, facts: Calibration) -
     order = added + [k for k in rest if k not in added]
     joined = (np.hstack([a[..., :count], b[..., order]]) for a, b in zip(peaks, more, strict=True))
     return Peaks(*joined), count + len(added)
+
+
+def _is_level(x: np.ndarray, window: int) -> bool:
+    """Whether the power of x (M, N) hardly changes from window to window, unlike that of voices."""
+    frames = x[:, : x.shape[1] // window * window].reshape(len(x), -1, window)
+    power = np.einsum("mtn,mtn->t", frames, frames)
+    return bool(power.std() < _LEVEL * power.mean())
 
 
 def _owned(mixing: np.ndarray, sine: float, spectra: np.ndarray, noise: np.ndarray) -> float:
