@@ -13,6 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ubss.api import fit, load
+from ubss.dsp.blocks import map_on_cores
 from ubss.files.content import Stream, names_in
 from ubss.files.excerpt import excerpt
 from ubss.files.folder import OutputFolder
@@ -155,8 +156,7 @@ def _turn_down(model: Model, stage: Path, outline: Outline, gain: float) -> Mode
     """Scale the sources that were written, and the model that gives them."""
     from ubss.files.audio import scale_audio
 
-    for path in stage.glob("source_*.wav"):
-        scale_audio(path, gain)
+    list(map_on_cores(lambda path: scale_audio(path, gain), stage.glob("source_*.wav")))
     outline.low *= gain
     outline.high *= gain
     return model.scaled(gain)

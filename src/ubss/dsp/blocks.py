@@ -5,10 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 class Blocks(NamedTuple):
@@ -51,19 +54,24 @@ def map_blocks(
         return function(piece[0])[..., piece[1]]
 
     pieces = _cut(chunks, blocks, blocks.step if live else blocks.size)
-    if not (live or blocks.ordered):
-        first = list(islice(pieces, 2))
-        pieces = chain(first, pieces)
-        if len(first) > 1 and (threads := count_threads()) > 1:
-            # BLAS's own threads would spin on the cores that the blocks need.
-            with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-                pending: deque[Future[np.ndarray]] = deque()
-                for piece in pieces:
-                    pending.append(pool.submit(work, piece))
-                    if len(pending) > threads:
-                        yield pending.popleft().result()
-                yield from (future.result() for future in pending)
-    yield from map(work, pieces)
+    yield from map(work, pieces) if live or blocks.ordered else map_on_cores(work, pieces)
+
+
+def map_on_cores(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+    """`map` in threads, which reads only a few items ahead."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    items = chain(first, items)
+    if len(first) > 1 and (threads := count_threads()) > 1:
+        # BLAS's own threads would spin on the cores that the items need.
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+            pending: deque[Future[_Out]] = deque()
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > threads + 1:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+    yield from map(function, items)
 
 
 def count_threads() -> int:

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from ubss.dsp.blocks import map_on_cores
 from ubss.files.content import CHUNK, Stream
 
 _UNUSUAL = 1 / 8  # share of the excerpt
@@ -32,9 +33,10 @@ def excerpt(stream: Stream, most: int) -> tuple[np.ndarray, int]:
         dropped = others[::-1][n_unusual:]
         return {k: chunk for k, chunk in held.items() if k not in dropped}
 
-    for count, chunk in enumerate(stream.chunks()):
+    described = map_on_cores(lambda chunk: (chunk, _directions(chunk)), stream.chunks())
+    for count, (chunk, directions) in enumerate(described):
         held[count] = chunk
-        features.append(_directions(chunk))
+        features.append(directions)
         n_samples += chunk.shape[1]
         if count >= room and count // stride >= room - spare:
             stride *= 2

@@ -28,6 +28,7 @@ from ubss.separator import Separator, State
 from ubss.stored import stored
 
 _BLOCK, _STEP, _MARGIN = 200, 4, 8  # hops: a block, the least one, and the context on each side
+_TILE = 384  # bins that are fitted together; more would spill the cache that the cores share
 _SETTLED = 0.02  # relative change of the standard deviations in an update
 _HOP_SECONDS, _HOP_WINDOWS = 0.016, 0.32  # the learned prior's hop, and that in sparsest windows
 _START = 4  # updates before the learned prior, which gains nothing from more
@@ -119,18 +120,29 @@ class LocalGaussian(Separator):
         x, hop = self.sensors.observe(x), self.hop
         window = root_hann(4 * hop)
         spectra = stft(x, window, hop)
-        variances = np.ones((len(self.sensors.gains), *spectra.shape[1:]), np.float32)
-        changes, old = [], variances[:, ::8].copy()  # a sample of the frames shows the change
-        for _ in range(self.iterations):
-            new = np.sqrt(settle(self.sensors, spectra, variances, 1, BAND)[:, ::8])
-            changes.append(np.linalg.norm(new - old) / (np.linalg.norm(new) + 1e-6))
-            old = new
+        tiles = np.array_split(spectra, max(spectra.shape[2] // _TILE, 1), axis=2)
+        means, squares = zip(*map(self._settled, tiles), strict=True)
+        moved, sizes = np.sqrt(np.sum(squares, axis=0))
+        changes = moved / (sizes + 1e-6)
         with _LOCK:
             trace = state["trace"] = np.maximum(changes, state.get("trace", 0)).tolist()
             state["diagnostics"] = {"iterations": self.iterations, "trace": trace}
             if not self.passes:
                 state["diagnostics"]["converged"] = trace[-1] < _SETTLED
-        means, _ = self.sensors.filter(spectra, variances)
-        sources = istft(means, window, hop, x.shape[1])
+        sources = istft(np.dstack(means), window, hop, x.shape[1])
         sources = learned.improve("panned", self.passes, self.frame, self.sensors, x, sources)
         return self.sensors.gains * sources
+
+    def _settled(self, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means (Q, T, F) in spectra (R, T, F), and squared norms (2, iterations).
+
+        Those are of each update's change to the standard deviations, and of its result.
+        """
+        spectra = np.ascontiguousarray(spectra)
+        variances = np.ones((len(self.sensors.gains), *spectra.shape[1:]), np.float32)
+        squares, old = [], variances[:, ::8].copy()  # a sample of the frames shows the change
+        for _ in range(self.iterations):
+            new = np.sqrt(settle(self.sensors, spectra, variances, 1, BAND)[:, ::8])
+            squares.append([np.vdot(each, each) for each in (new - old, new)])
+            old = new
+        return self.sensors.filter(spectra, variances)[0], np.transpose(squares)
