@@ -16,7 +16,7 @@ from ubss.signals.mixing import random_mixing
 
 FAMILIES = ("ar_ml", "local_gaussian", "bernoulli_gaussian")
 OUTCOMES = ("right", "refused", "wrong, with a note", "wrong in silence")
-_DOUBTS = ("not sharp", "not stable", "may still be mixed")
+DOUBTS = ("not sharp", "not stable", "may still be mixed")
 
 
 def default_call(drawn: Scene, **options: str) -> tuple[int, float, bool] | None:
@@ -26,7 +26,7 @@ def default_call(drawn: Scene, **options: str) -> tuple[int, float, bool] | None
     except ValueError:
         return None
     notes = " ".join(found.diagnostics.get("notes", ()))
-    return len(found.sources), late_sdr(drawn, found.sources), any(d in notes for d in _DOUBTS)
+    return len(found.sources), late_sdr(drawn, found.sources), any(d in notes for d in DOUBTS)
 
 
 def best_named(drawn: Scene) -> float:

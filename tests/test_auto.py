@@ -12,6 +12,7 @@ import ubss
 from ubss import review
 from ubss.models.stability import Sightings
 from ubss.recovery.pseudo_inverse import pseudo_inverse
+from ubss.signals import rooms
 from ubss.signals.ar import ar_sources
 from ubss.signals.example import in_a_room, speakers
 from ubss.signals.mixing import random_mixing
@@ -316,3 +317,78 @@ def test_a_further_tone_makes_the_components_dependent():
     for mixing, dependent in (pan(0, 70), False), (pan(0, 70, 125), True):
         found = ubss.fit(mixing @ sources[: mixing.shape[1]], method="ica")
         assert (found.diagnostics["dependence"] > 4) == dependent
+
+
+def at_a_higher_rate(rng, x, factor):
+    x = signal.resample_poly(x, factor, 1, axis=1)
+    return x + 0.03 * x.std() * rng.standard_normal(x.shape)
+
+
+@pytest.mark.parametrize("factor", [3, 6])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_room_is_noticed_at_any_rate(seed, factor):
+    rng = np.random.default_rng(seed)
+    x = rooms.room(rng, KINDS["speech"](rng, 3), 2, rt60=0.2, spacing=0.05).sum(axis=0)
+    assert Survey(at_a_higher_rate(rng, x, factor)).in_a_room
+    assert not Survey(
+        at_a_higher_rate(rng, scene(rng, "speech", pan(10, 50, 100))[1], factor)
+    ).delayed
+
+
+def test_a_lag_is_named_in_the_samples_of_the_recording(rng):
+    x = at_a_higher_rate(rng, scene(rng, "speech", pan(10, 50, 80))[1], 3)
+    with pytest.raises(ubss.Declined, match=r"by (299\d|300\d) samples"):
+        separate(np.array([x[0], np.roll(x[1], 3000)]))
+
+
+@pytest.mark.parametrize("colour", [0, 0.9, 0.99])
+def test_the_noise_of_spare_microphones_is_no_source_whatever_its_colour(rng, colour):
+    sources, x = scene(rng, "speech", random_mixing(rng, 4, 2), snr=300)
+    noise = signal.lfilter([1], [1, -colour], rng.standard_normal(x.shape))
+    found = separate(x + 0.05 * x.std() / noise.std() * noise)
+    assert len(found.sources) == 2
+    assert sdr(sources, found) > 20
+
+
+TIME = np.arange(16_000)
+CARRIERS = {
+    "AM": lambda rng, w: (1 + 0.8 * np.sin(rng.uniform(0.01, 0.03) * TIME)) * np.sin(w * TIME),
+    "FM": lambda rng, w: np.sin(w * TIME + 10 * np.sin(rng.uniform(0.003, 0.01) * TIME)),
+    "hopping": lambda rng, w: np.sin(rng.uniform(0.1, 3, 50).repeat(320).cumsum()),
+}
+
+
+@pytest.mark.parametrize("size", [(2, 3), (4, 6)])
+@pytest.mark.parametrize("kind", CARRIERS)
+def test_carriers_are_counted_beyond_the_sensors(rng, kind, size):
+    sources = np.array([CARRIERS[kind](rng, w) for w in np.linspace(0.4, 2.7, size[1])])
+    x = random_mixing(rng, *size, min_angle=25) @ sources
+    found = separate(x + 0.01 * rng.standard_normal(x.shape))
+    assert len(found.sources) == size[1]
+    assert sdr(sources, found) > 12
+
+
+def test_steady_carriers_beyond_the_sensors_are_not_given_as_components(rng):
+    symbols = signal.resample_poly(rng.choice([-1.0, 1], (6, 400)), 40, 1, axis=1)
+    x = random_mixing(rng, 4, 6) @ (symbols * np.sin(np.outer(np.linspace(0.4, 2.7, 6), TIME)))
+    with pytest.raises(ubss.CountUnsettled, match="at least 6"):
+        separate(x + 0.01 * rng.standard_normal(x.shape))
+
+
+def test_pulses_with_long_tails_are_counted(rng):
+    sources = signal.lfilter([1], [1, -0.95], np.abs(sparse_sources(rng, 5, 16_000, 0.99)))
+    x = random_mixing(rng, 3, 5, min_angle=25) @ sources
+    assert ubss.identify(x + 0.01 * x.std() * rng.standard_normal(x.shape)).n_sources == 5
+
+
+def test_directions_that_do_not_show_are_not_made_up(rng):
+    with pytest.raises(ubss.Declined):
+        separate(pan(10, 70, 130) @ rng.uniform(-1, 1, (3, 4000)), n_sources=3)
+
+
+def test_steady_waves_seldom_pass_for_delayed_ones():
+    def delayed(rng):
+        waves = signal.sawtooth(rng.uniform(0.02, 0.3, (2, 1)) * TIME)
+        return Survey(random_mixing(rng, 2, 2, min_angle=25) @ waves).delayed
+
+    assert sum(delayed(np.random.default_rng(seed)) for seed in range(40)) <= 1

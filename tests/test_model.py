@@ -3,6 +3,7 @@
 import json
 import pickle
 import zipfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 import ubss
 from ubss import model as module
 from ubss import registry
+from ubss.models.linear import Linear
 from ubss.signals.ar import ar_sources
 from ubss.signals.example import in_a_room, speakers
 from ubss.signals.mixing import LUENGO_12, LUENGO_12_LENGTHS, mix
@@ -236,3 +238,10 @@ def test_a_model_stays_as_it_is_for_passages_of_its_recording(rng):
     x[0, 100] = 1e7
     model = ubss.fit(x)
     assert all(model.suited_to(part) is model for part in [x, *np.split(x, 30, axis=1)])
+
+
+def test_an_estimate_that_is_not_finite_is_refused(rng):
+    model = ubss.fit(rng.standard_normal((2, 100)), np.eye(2), method="pseudo_inverse")
+    broken = Linear(mixing=model.separator.mixing, unmixing=np.full((2, 2), np.nan))
+    with pytest.raises(ubss.Declined, match="NaN"):
+        replace(model, separator=broken).separate(np.ones((2, 10)))

@@ -23,7 +23,7 @@ from ubss.survey import METHODS, Survey
 
 _REASONS = {
     "coloured": "sources with steady spectra predict the recording best",
-    "varying": "sources that vary in time and frequency, like speech, predict the recording best",
+    "varying": "the sources vary in time and frequency, like speech and music",
     "sparse": "sources that are sparse in time predict the recording best",
     "bursts": "the sources are coloured and come in bursts",
     "lines": "the sources hold steady tones",

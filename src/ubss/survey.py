@@ -9,13 +9,13 @@ import numpy as np
 from ubss.dsp.excerpt import pieces
 from ubss.dsp.resampling import decimate, oversampling
 from ubss.errors import Declined, option
-from ubss.models.ar.cross_spectrum import has_lines
+from ubss.models.ar.cross_spectrum import has_lines, is_stationary
 from ubss.models.families import held_out_fit
-from ubss.models.independent.count import signal_rank
+from ubss.models.independent.count import are_background, signal_rank
 from ubss.models.independent.noise import removable_noise
-from ubss.models.independent.views import Views
+from ubss.models.independent.views import LIVELY, Views
 from ubss.models.spectral.choice import in_room
-from ubss.preprocess.delays import has_delays
+from ubss.preprocess.delays import measure_delays
 from ubss.preprocess.lags import find_lags
 
 METHODS = {"coloured": "ar_ml", "varying": "local_gaussian", "sparse": "bernoulli_gaussian"}
@@ -26,7 +26,6 @@ _KEPT, _COARSEST = 2**14, 12  # the least samples that a lower rate leaves, and 
 _SPIKY = 1.7  # times a Gaussian's kurtosis
 _COLOURED = 0.7  # the median power of the bands, over their mean
 _WORTH = 1.5  # dB
-_SWING = 3.5  # dB by which a band's power varies; that of steady noise varies by 1.6 at most
 _UNDIRECTED = 0.08  # nats of held-out fit of the single samples
 _SLIGHT, _DIFFUSE = 0.05, 0.12  # the most that a studio mix's delays measure, and a live room's
 _FAR = 512  # samples
@@ -35,7 +34,10 @@ _AUDIO = 4000  # Hz
 
 @dataclass(frozen=True)
 class Survey:
-    """The survey of x (M, N). Each part is worked out when it is first asked for."""
+    """The survey of x (M, N). Each part is worked out when it is first asked for.
+
+    x has one sample for every `step` of a recording at `rate`.
+    """
 
     x: np.ndarray
     rate: float | None = None
@@ -54,15 +56,23 @@ class Survey:
     @cached_property
     def signal(self) -> Views:
         """Those that are not plainly noise."""
-        return self.views.strongest(signal_rank(self.views))
+        views = self.views.strongest(signal_rank(self.views))
+        if self.x.shape[1] < _LEAST_SAMPLES:
+            return views
+        background = are_background(views, np.eye(len(views)), views.columns)
+        return views.strongest(1 + np.flatnonzero(~background)[-1])
 
     @cached_property
     def _narrow(self) -> "Survey":
-        """The survey at the lowest rate that holds the sources, so that no rate hides their kind."""
-        step = min(self.x.shape[1] // _KEPT, _COARSEST) if self.step == 1 else 1
-        step = min(step, oversampling(self.excerpt)) if step > 1 else 1
-        narrow = Survey(decimate(self.x, step), self.rate, step) if step > 1 else self
-        return narrow if step > 1 and narrow.is_sound else self
+        """The survey of a sound at the lowest rate that holds it, or else this one.
+
+        At a high rate, most bands of a sound are empty, and a frame is too short to show a note.
+        """
+        most = min(self.x.shape[1] // _KEPT, _COARSEST)
+        if self.step > 1 or most < 2 or (step := min(most, oversampling(self.excerpt))) < 2:
+            return self
+        narrow = Survey(decimate(self.x, step), self.rate, step)
+        return narrow if narrow.is_sound else self
 
     @cached_property
     def fits(self) -> dict[str, float]:
@@ -74,10 +84,12 @@ class Survey:
         found = held_out_fit(seen.signal if len(seen.signal) > 1 else seen.views)
         return dict(sorted(found.items(), key=lambda each: -each[1]))
 
-    @property
+    @cached_property
     def family(self) -> str:
-        """The family that fits best."""
-        return next(iter(self.fits))
+        """The family that fits best. Notes that recur give each band a direction, but they vary."""
+        best = next(iter(self.fits))
+        varies = best == "coloured" and self.is_sound and not is_stationary(self._narrow.excerpt)
+        return "varying" if varies else best
 
     @cached_property
     def bursts(self) -> bool:
@@ -105,7 +117,7 @@ class Survey:
         The held-out fit of a room misses long lags, and is weak on white or short recordings.
         """
         least = _SLIGHT if self.is_sound else 0
-        return self._room_fits or has_delays(self._heard, least) or bool(self._lags.any())
+        return self._room_fits or self._delays > least or bool(self._lags.any())
 
     @cached_property
     def is_sound(self) -> bool:
@@ -113,9 +125,12 @@ class Survey:
         if (self.rate or _AUDIO) < _AUDIO or self.x.shape[1] < _LEAST_SAMPLES:
             return False
         views = self._narrow.signal.strongest(ENOUGH)
-        powers = views.cells.covariances.trace(axis1=1, axis2=2).reshape(views.spectra.shape[1], -1)
-        swings = np.quantile(np.std(10 * np.log10(powers + 1e-9), axis=0), 0.9) > _SWING
-        return bool(swings) and (self.family == "varying" or self.fits["sparse"] < _UNDIRECTED)
+        weights = np.sum(views.columns**2, axis=0)
+        powers = views.cells.covariances.diagonal(axis1=1, axis2=2) @ (weights / weights[0])
+        # Heartbeats swing too, but their samples show directions, and their rate is low.
+        best, directed = next(iter(self.fits)), self.fits["sparse"] >= _UNDIRECTED
+        beats = best != "varying" and directed and (best == "sparse" or not self.rate)
+        return bool(views.swings(powers) > LIVELY) and not beats
 
     @property
     def is_field(self) -> bool:
@@ -133,7 +148,7 @@ class Survey:
         if not (self.is_sound and self.delayed) or np.abs(self._lags).max() >= _FAR:
             return False
         # A room's model misses both long reverberation and long delays, which measure more.
-        return self._room_fits or not has_delays(self._heard, _DIFFUSE)
+        return self._room_fits or self._delays <= _DIFFUSE
 
     def refuse_delays(self, but_for_fields: bool = False) -> None:
         """Refuse to describe a recording that has delays by one matrix."""
@@ -151,6 +166,10 @@ class Survey:
     @cached_property
     def _room_fits(self) -> bool:
         return in_room(self._heard)
+
+    @cached_property
+    def _delays(self) -> float:
+        return measure_delays(self._heard)
 
     @cached_property
     def _lags(self) -> np.ndarray:

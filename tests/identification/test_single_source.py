@@ -161,3 +161,12 @@ def test_hum_is_a_source():
     mixing = np.array([np.cos(angles), np.sin(angles)])
     hum = 0.5 * sources.std() * np.sin(2 * np.pi * 50 / 16_000 * np.arange(sources.shape[1]))
     assert worst_degrees(mixing, single_source(mixing @ np.vstack([sources, hum])).mixing) < 2
+
+
+def test_so_does_one_within_the_span_of_the_others(rng):
+    sources, _ = speech(0, 3, 4)
+    hidden = hilbert(sources.sum(axis=0)).imag / 2
+    mixing = np.array([[1, 0, 0, 0.6, 0.7], [0, 1, 0, 0.6, -0.7], [0, 0, 1, 0.5, 0]])
+    assert single_source(mixing[:, :4] @ sources).n_sources == 4
+    with pytest.raises(CountUnsettled):
+        single_source(mixing @ np.vstack([sources, hidden]))

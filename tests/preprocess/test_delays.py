@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.signal import fftconvolve
 
 import ubss
-from ubss.preprocess.delays import has_delays
+from ubss.preprocess.delays import measure_delays
 from ubss.preprocess.lags import find_lags
 from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import LUENGO_12, LUENGO_12_LENGTHS, add_noise, mix, random_mixing
@@ -45,7 +45,7 @@ def test_instantaneous_mixtures_pass(kind, seed, size, snr, length):
     rng = np.random.default_rng(seed)
     x = random_mixing(rng, *size) @ KINDS[kind](rng, size[1])[:, :length]
     x = add_noise(x, rng.standard_normal(x.shape), snr)[0]
-    assert not has_delays(x)
+    assert not measure_delays(x)
     assert not find_lags(x).any()
 
 
@@ -55,7 +55,7 @@ def test_spaced_microphones_are_found(rng, kind, delays):
     sources = KINDS[kind](rng, 3)
     turn = np.exp(-2j * np.pi * np.outer(delays, np.fft.rfftfreq(sources.shape[1])))
     x = np.array([PANNED[0] @ sources, PANNED[1] @ np.fft.irfft(np.fft.rfft(sources) * turn)])
-    assert has_delays(add_noise(x, rng.standard_normal(x.shape), 30)[0])
+    assert measure_delays(add_noise(x, rng.standard_normal(x.shape), 30)[0])
 
 
 @pytest.mark.parametrize("tail_db", [0, -10])
@@ -63,7 +63,7 @@ def test_reverberation_is_found(rng, tail_db):
     responses = rng.standard_normal((2, 3, 4000)) * np.exp(-np.arange(4000) / 700)
     responses *= 10 ** (tail_db / 20) * 0.7 / np.linalg.norm(responses, axis=2, keepdims=True)
     responses[..., 0] = PANNED
-    assert has_delays(fftconvolve(responses, KINDS["speech"](rng, 3)[None], axes=2).sum(axis=1))
+    assert measure_delays(fftconvolve(responses, KINDS["speech"](rng, 3)[None], axes=2).sum(axis=1))
 
 
 def test_convolutive_sparse_mixtures_are_pointed_to_their_option(rng):
@@ -87,4 +87,4 @@ def test_clipping_is_no_delay(rng, limit):
     pulses = sparse_sources(rng, 3, 64_000, 0.995) * np.arange(1, 4)[:, None] ** 3
     x = PANNED @ fftconvolve(pulses, ringing[None], "same")
     x = x.clip(-limit * x.std(), limit * x.std())
-    assert not has_delays(x)
+    assert not measure_delays(x)

@@ -12,6 +12,7 @@ import scipy  # which loads scipy.fft when it is first used
 
 from ubss.dsp.excerpt import excerpt, half_overlapping
 from ubss.dsp.stft import hann
+from ubss.preprocess.stuck import find_clipping
 
 _BANDS = 16
 _SIGNIFICANT = 6.5  # standard errors
@@ -19,27 +20,18 @@ _SIGNIFICANT = 6.5  # standard errors
 # together repeat a fine pattern by chance, so that one must be larger.
 _LARGE = 0.02, 0.035
 _MIN_SAMPLES = 1024
-_CLIPPED = 1e-4  # share of the samples that lie at the two limits
 
 
-def has_delays(x: np.ndarray, least: float = 0) -> bool:
-    """Whether x (M, N) shows delays beyond chance, whose size matters and is at `least` so much."""
-    if x.shape[1] < _MIN_SAMPLES or not _shows(x, least, mute_peaks=False):
-        return False
+def measure_delays(x: np.ndarray) -> float:
+    """The size of the delays that x (M, N) shows beyond chance, or 0 if none matter."""
+    size = _shown(x, mute_peaks=False) if x.shape[1] >= _MIN_SAMPLES else 0.0
     # Clipping bends each channel differently, which on a voice can pass for a delay.
-    return not any(map(_is_clipped, x)) or _shows(x, least, mute_peaks=True)
+    return min(size, _shown(x, mute_peaks=True)) if size and find_clipping(x).any() else size
 
 
-def _is_clipped(channel: np.ndarray) -> bool:
-    at_limit = np.count_nonzero((channel == channel.max()) | (channel == channel.min()))
-    return bool(at_limit > 8 + _CLIPPED * len(channel))
-
-
-def _shows(x: np.ndarray, least: float, mute_peaks: bool) -> bool:
-    return any(
-        score > _SIGNIFICANT and size > max(large, least)
-        for (score, size), large in zip(_evidence(x, mute_peaks), _LARGE, strict=True)
-    )
+def _shown(x: np.ndarray, mute_peaks: bool) -> float:
+    patterns = zip(_evidence(x, mute_peaks), _LARGE, strict=True)
+    return max(size * (score > _SIGNIFICANT and size > large) for (score, size), large in patterns)
 
 
 def _evidence(x: np.ndarray, mute_peaks: bool) -> Iterator[tuple[float, float]]:

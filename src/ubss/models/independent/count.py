@@ -1,6 +1,7 @@
 """What the independent components say about the number of sources.
 
-Noise is a weak component that looks white and Gaussian in every view. A source beyond the number of
+Noise is a weak component that looks white and Gaussian in every view. Beside speech or music, a
+faint and steady one is noise too, whatever its colour. A source beyond the number of
 components enters several of them at once, and makes them dependent.
 """
 
@@ -9,11 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ubss.dsp.jit import helper, kernel
-from ubss.models.independent.views import Views
+from ubss.models.independent.views import LIVELY, STEADY, Views
 
 SIGNIFICANT = 4.0  # standard errors
 _GAP = 10.0  # between the powers of two principal components
 _WEAK = 0.25  # of a typical source's power
+_FAINT = 0.03  # of the strongest one's
 _SLIGHT = 0.01  # a correlation that does no harm, however long the recording
 _OVERLAP = 0.08  # a share of the power that counts as significant
 _CONSTANT = 1.25  # the kurtosis of a component whose magnitude hardly varies
@@ -39,19 +41,30 @@ def find_noise(views: Views, unmixing: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
     Nothing tells the former apart, so they come back as their own principal components.
     """
+    columns, unmixing = views.columns @ np.linalg.inv(unmixing), unmixing.copy()
     blank = np.ones(len(unmixing), bool)
     for found in _structure(views, unmixing):
         # The search makes the most of whatever chance put into the noise.
         blank &= found < SIGNIFICANT + np.sqrt(len(views))
         if not blank.any():
-            return unmixing, blank, blank
+            break
     if blank.all():
         return unmixing, blank, ~blank
-    columns, unmixing = views.columns @ np.linalg.inv(unmixing), unmixing.copy()
+    if not (blank := blank | are_background(views, unmixing, columns)).any():
+        return unmixing, blank, blank
     powers = np.sum(columns**2, axis=0)
     _, sizes, turn = np.linalg.svd(columns[:, blank], full_matrices=False)
     unmixing[blank], powers[blank] = turn @ unmixing[blank], sizes**2
     return unmixing, blank, blank & (powers < _WEAK * np.median(powers[~blank]))
+
+
+def are_background(views: Views, unmixing: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Which components (Q,) are faint and steady, beside sources that come and go."""
+    powers = np.sum(columns**2, axis=0)
+    if not (faint := powers < _FAINT * powers.max()).any():
+        return faint
+    swings = views.swings(views.cells.variances(unmixing))
+    return faint & (swings < STEADY) & (swings[powers.argmax()] > LIVELY)
 
 
 def _structure(views: Views, unmixing: np.ndarray) -> Iterator[np.ndarray]:

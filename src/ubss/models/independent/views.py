@@ -15,6 +15,7 @@ import scipy  # which loads scipy.fft when it is first used
 _FRAME, _FRAMES = 512, 8  # samples in a frame, unless that would leave fewer frames than this
 _CELL = 16  # coefficients in a cell, and the least in a band
 _BANDS = 128
+STEADY, LIVELY = 2.2, 3.5  # the most that noise swings, and the least that speech and music do
 _VARIED = 1.25  # times chance
 _ROUNDING = 1e-13  # of the strongest component's power
 
@@ -106,6 +107,15 @@ class Views:
         rank, frames, length = self.spectra.shape
         count = min(_BANDS, length, 2 ** int(np.log2(frames * length / _CELL)))
         return grouped(self.spectra.swapaxes(1, 2).reshape(rank, count, -1))
+
+    def swings(self, powers: np.ndarray) -> np.ndarray:
+        """The dB (...,) by which the `powers` (K, ...) of the cells vary in the livelier bands.
+
+        Those of steady noise vary by 1.6 dB, whatever its colour.
+        """
+        levels = 10 * np.log10(np.abs(powers) + 1e-9)
+        levels = levels.reshape(self.spectra.shape[1], -1, *powers.shape[1:])
+        return np.quantile(levels.std(axis=0), 0.9, axis=0)
 
     @cached_property
     def varied(self) -> list[Groups]:
