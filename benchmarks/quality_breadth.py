@@ -123,10 +123,11 @@ def sound(args: argparse.Namespace) -> None:
         "auto_sound",
         "The default call on sound at many rates",
         f"A cell counts {args.trials} recordings as right / refused / wrong with a note / wrong in "
-        "silence, with nothing given but the rate. Each has two to four sources and channels, lasts "
-        "3 or 6 s, has white or low-pass noise at an SNR of 20 dB or more, and is rounded to 16 bits. The "
-        "same scenes are resampled from 16 kHz to every rate, and the music is synthetic. A result "
-        "is right if it has the right count and 3 dB more image SDR than the mixture.",
+        "silence, with nothing given but the rate. Each has two to four sources and channels, "
+        "lasts 3 or 6 s, has white or low-pass noise at an SNR of 20 dB or more, and is rounded to "
+        "16 bits. The same scenes are resampled from 16 kHz to every rate, and the music is "
+        "synthetic. A result is right with the right count and 3 dB more image SDR than the "
+        "mixture.",
         ["Recording", *(f"{rate / 1000:g} kHz" for rate in RATES)],
         rows,
     )
