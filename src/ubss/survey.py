@@ -124,13 +124,14 @@ class Survey:
         """Whether x is like speech or music, in which whole bands come and go."""
         if (self.rate or _AUDIO) < _AUDIO or self.x.shape[1] < _LEAST_SAMPLES:
             return False
-        views = self._narrow.signal.strongest(ENOUGH)
+        views = self._narrow.views.strongest(ENOUGH)
         weights = np.sum(views.columns**2, axis=0)
         powers = views.cells.covariances.diagonal(axis1=1, axis2=2) @ (weights / weights[0])
+        if views.swings(powers) <= LIVELY:
+            return False
         # Heartbeats swing too, but their samples show directions, and their rate is low.
         best, directed = next(iter(self.fits)), self.fits["sparse"] >= _UNDIRECTED
-        beats = best != "varying" and directed and (best == "sparse" or not self.rate)
-        return bool(views.swings(powers) > LIVELY) and not beats
+        return best == "varying" or not directed or (best == "coloured" and bool(self.rate))
 
     @property
     def is_field(self) -> bool:

@@ -40,10 +40,11 @@ def run(args: argparse.Namespace) -> int:
         )
     out = shlex.quote(str(args.out))
     flag, estimate = (" --images", "image") if args.room else ("", "source")
+    result = "room_separated" if args.room else "separated"
     print(
         f"Wrote {args.out}: mix.wav (three speakers in stereo, {x.shape[1] / RATE:g} s), "
         f"reference_1.wav to reference_3.wav, {'mixing.csv, ' * (not args.room)}CREDITS.md. Try:\n"
-        f"  ubss separate {out}/mix.wav{flag} -o separated\n"
-        f"  ubss evaluate --reference {out}/reference_*.wav --estimate separated/{estimate}_*.wav"
+        f"  ubss separate {out}/mix.wav{flag} -o {result}\n"
+        f"  ubss evaluate --reference {out}/reference_*.wav --estimate {result}/{estimate}_*.wav"
     )
     return 0
