@@ -337,7 +337,7 @@ def test_a_room_is_noticed_at_any_rate(seed, factor):
 
 def test_a_lag_is_named_in_the_samples_of_the_recording(rng):
     x = at_a_higher_rate(rng, scene(rng, "speech", pan(10, 50, 80))[1], 3)
-    with pytest.raises(ubss.Declined, match=r"by (299\d|300\d) samples"):
+    with pytest.raises(ubss.Declined, match=r"by about (299\d|300\d) samples"):
         separate(np.array([x[0], np.roll(x[1], 3000)]))
 
 

@@ -65,7 +65,8 @@ def _beyond_the_sensors(job: Job, survey: Survey) -> Identification:
 
     The families that the recording does not suggest are a last resort, if they fit at all.
     """
-    refusals, unsure, suggested = [], [], [*_families(survey, thorough=True), survey.family]
+    refusals, unsure = [], list[Identification]()
+    suggested = [*_families(survey, thorough=True), survey.family]
     for family in dict.fromkeys([*suggested, *survey.fits]):
         if family not in suggested and (unsure or survey.fits[family] <= 0):
             break

@@ -62,17 +62,21 @@ class Survey:
         background = are_background(views, np.eye(len(views)), views.columns)
         return views.strongest(1 + np.flatnonzero(~background)[-1])
 
-    @cached_property
+    @property
     def _narrow(self) -> "Survey":
-        """The survey of a sound at the lowest rate that holds it, or else this one.
+        return self._slower or self
+
+    @cached_property
+    def _slower(self) -> "Survey | None":
+        """The survey of a sound at the lowest rate that holds it, if that is lower.
 
         At a high rate, most bands of a sound are empty, and a frame is too short to show a note.
         """
         most = min(self.x.shape[1] // _KEPT, _COARSEST)
         if self.step > 1 or most < 2 or (step := min(most, oversampling(self.excerpt))) < 2:
-            return self
-        narrow = Survey(decimate(self.x, step), self.rate, step)
-        return narrow if narrow.is_sound else self
+            return None
+        slower = Survey(decimate(self.x, step), self.rate, step)
+        return slower if slower.is_sound else None
 
     @cached_property
     def fits(self) -> dict[str, float]:
@@ -156,7 +160,8 @@ class Survey:
         if not self.delayed or (but_for_fields and self.is_field):
             return
         lags, m = self._narrow.step * self._lags, np.abs(self._lags).argmax()
-        seen = f" (channel {m + 1} lags channel 1 by {lags[m]} samples)" if abs(lags[m]) > 1 else ""
+        lag = f"about {lags[m]}" if self._slower else lags[m]
+        seen = f" (channel {m + 1} lags channel 1 by {lag} samples)" if abs(lags[m]) > 1 else ""
         raise Declined(
             f"The recording has delays or reverberation between its channels{seen}, so one matrix "
             f"would give wrong sources; use {option('convolutive=True')} if they are sparse in "
