@@ -86,11 +86,11 @@ def signals(args: argparse.Namespace) -> None:
 
 
 def sound_trial(rng: Rng, speech: Path, place: str, rate: int) -> str:
-    m, q, seconds = rng.choice([2, 2, 3, 4]), int(rng.choice([2, 3, 3, 4])), rng.choice([3.0, 6.0])
+    m, q, seconds = rng.choice([2, 2, 3, 4]), int(rng.choice([2, 3, 3, 4])), rng.choice([3, 6])
     if place == "Panned music":
         sources = band(rng, tuple(rng.permutation(PARTS)[:q]), seconds)
     else:
-        sources = room_scenes.speakers(rng, speech, q, seconds)
+        sources = room_scenes.speakers(rng, speech, q * seconds // 3, 3).reshape(q, -1)
     if place == "Speech in a room":
         layout = rng.choice([0.15, 0.3]), rng.choice([0.04, 0.1, 0.3])
         images = room_scenes.simulated(rng, sources, m, *layout)
@@ -127,7 +127,7 @@ def sound(args: argparse.Namespace) -> None:
         "lasts 3 or 6 s, has white or low-pass noise at an SNR of 20 dB or more, and is rounded to "
         "16 bits. The same scenes are resampled from 16 kHz to every rate, and the music is "
         "synthetic. A result is right with the right count and 3 dB more image SDR than the "
-        "mixture.",
+        "mixture. In 6 s, two readers follow each other in one place.",
         ["Recording", *(f"{rate / 1000:g} kHz" for rate in RATES)],
         rows,
     )
@@ -136,7 +136,7 @@ def sound(args: argparse.Namespace) -> None:
 def main() -> None:
     tables = {table.__name__: table for table in (signals, sound)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("speech", type=Path, help="a folder of 16 kHz FLAC files of 6 s or more")
+    parser.add_argument("speech", type=Path, help="a folder of 16 kHz FLAC files of 3 s or more")
     parser.add_argument("--only", choices=tables)
     parser.add_argument("--trials", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)

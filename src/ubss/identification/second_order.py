@@ -23,6 +23,7 @@ from ubss.results import Identification
 
 _ROUNDING = 1e-13  # share of the power
 _WORTH = 3.0  # nats of evidence that admit one more source, or rule it out
+_SQUARE = 9.0  # those that rule it out beside M sources, which imitate further ones most easily
 _PROBES, _SEEN = 32, 12.0  # imagined further sources, and the nats of misfit that reveal one
 _MAY_HIDE = 0.2  # the share of them that may go unseen
 
@@ -121,7 +122,8 @@ def _count(fitter: Fitter, bands: Bands) -> tuple[Fit, dict[str, Any]]:
         best, gain = larger, step
     # The evidence can charge more for a source than it gains, even where the fit shows it.
     shows = best.cost - larger.cost > _SEEN + larger.model.order / 2  # chance gives ½ nat a lag
-    loses = step < -_WORTH and not (shows or fitter.spent)
+    margin = _SQUARE if n_sources == size else _WORTH
+    loses = step < -margin and not (shows or fitter.spent)
     unseen = _unseen_share(fitter, bands, best) if loses else 1.0
     if unseen > _MAY_HIDE or fitter.spent:  # a fit that is cut short absorbs nothing
         likely = n_sources + (step >= _WORTH and n_sources <= size)  # the search was cut short
