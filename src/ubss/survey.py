@@ -11,7 +11,7 @@ from ubss.dsp.resampling import decimate, oversampling
 from ubss.errors import Declined, option
 from ubss.models.ar.cross_spectrum import has_lines, is_stationary
 from ubss.models.families import held_out_fit
-from ubss.models.independent.count import are_background, signal_rank
+from ubss.models.independent.count import lively_rank, signal_rank
 from ubss.models.independent.noise import removable_noise
 from ubss.models.independent.views import LIVELY, Views
 from ubss.models.spectral.choice import in_room
@@ -55,12 +55,9 @@ class Survey:
 
     @cached_property
     def signal(self) -> Views:
-        """Those that are not plainly noise."""
+        """Those that are not plainly noise, or the steady background of a sound."""
         views = self.views.strongest(signal_rank(self.views))
-        if self.x.shape[1] < _LEAST_SAMPLES:
-            return views
-        background = are_background(views, np.eye(len(views)), views.columns)
-        return views.strongest(1 + np.flatnonzero(~background)[-1])
+        return views if self.x.shape[1] < _LEAST_SAMPLES else views.strongest(lively_rank(views))
 
     @property
     def _narrow(self) -> "Survey":

@@ -107,3 +107,12 @@ def test_notes_that_fade_together_do_not_trap_the_search(seed):
     phases = rng.uniform(0.1, 2, (3, 8, 1)) * time + rng.uniform(0, 7, (3, 8, 1))
     sources = (np.sin(phases) * np.exp(-time / 1400)).reshape(3, -1)
     assert sdr(sources, ubss.separate(scene(rng, "flat")[1] @ sources, method="ica")) > 40
+
+
+def test_faint_rhythms_beside_a_loud_burst_are_kept():
+    rng = np.random.default_rng(1)
+    poles = [[1, -1.9 * np.cos(w), 0.9025] for w in (0.15, 0.3, 0.5)]
+    rhythms = np.array([signal.lfilter([1], each, rng.standard_normal(20_000)) for each in poles])
+    burst = 200 * rng.standard_normal(20_000) * (np.arange(20_000) % 5000 < 1000)
+    x = rng.standard_normal((4, 4)) @ np.vstack([rhythms, burst])
+    assert len(ubss.separate(x, method="ica").sources) == 4

@@ -1,7 +1,6 @@
 """What the independent components say about the number of sources.
 
-Noise is a weak component that looks white and Gaussian in every view. Beside speech or music, a
-faint and steady one is noise too, whatever its colour. A source beyond the number of
+Noise is a weak component that looks white and Gaussian in every view. A source beyond the number of
 components enters several of them at once, and makes them dependent.
 """
 
@@ -41,30 +40,29 @@ def find_noise(views: Views, unmixing: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
     Nothing tells the former apart, so they come back as their own principal components.
     """
-    columns, unmixing = views.columns @ np.linalg.inv(unmixing), unmixing.copy()
     blank = np.ones(len(unmixing), bool)
     for found in _structure(views, unmixing):
         # The search makes the most of whatever chance put into the noise.
         blank &= found < SIGNIFICANT + np.sqrt(len(views))
         if not blank.any():
-            break
+            return unmixing, blank, blank
     if blank.all():
         return unmixing, blank, ~blank
-    if not (blank := blank | are_background(views, unmixing, columns)).any():
-        return unmixing, blank, blank
+    columns, unmixing = views.columns @ np.linalg.inv(unmixing), unmixing.copy()
     powers = np.sum(columns**2, axis=0)
     _, sizes, turn = np.linalg.svd(columns[:, blank], full_matrices=False)
     unmixing[blank], powers[blank] = turn @ unmixing[blank], sizes**2
     return unmixing, blank, blank & (powers < _WEAK * np.median(powers[~blank]))
 
 
-def are_background(views: Views, unmixing: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Which components (Q,) are faint and steady, beside sources that come and go."""
-    powers = np.sum(columns**2, axis=0)
-    if not (faint := powers < _FAINT * powers.max()).any():
-        return faint
-    swings = views.swings(views.cells.variances(unmixing))
-    return faint & (swings < STEADY) & (swings[powers.argmax()] > LIVELY)
+def lively_rank(views: Views) -> int:
+    """The components above those that are faint and steady, if the strongest comes and goes."""
+    powers = np.sum(views.columns**2, axis=0)
+    if powers[-1] > _FAINT * powers[0]:
+        return len(views)
+    swings = views.swings(views.cells.covariances.diagonal(axis1=1, axis2=2))
+    background = (powers < _FAINT * powers[0]) & (swings < STEADY) & (swings[0] > LIVELY)
+    return 1 + int(np.flatnonzero(~background)[-1])
 
 
 def _structure(views: Views, unmixing: np.ndarray) -> Iterator[np.ndarray]:
