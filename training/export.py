@@ -7,7 +7,7 @@ single precision, since their errors would go straight into the estimates.
 import os
 from pathlib import Path
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as in `ubss.models.spectral.learned`
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as in `ubss.models.spectral.network`
 
 import onnx
 import onnxruntime
