@@ -98,11 +98,11 @@ def test_the_room_example_from_start_to_finish(run):
     said, table = (run(hint.removeprefix("  ubss ")) for hint in hints)
     assert "Found 3 sources" in said
     assert "full_rank" in said
-    assert "mixing.csv" not in names("separated")
-    np.testing.assert_array_equal(audio("separated", "image")[..., 0], audio("separated"))
+    assert "mixing.csv" not in names("room_separated")
+    np.testing.assert_array_equal(audio("room_separated", "image")[..., 0], audio("room_separated"))
     assert float(re.search(r"^mean\D+(\S+)", table, re.M)[1]) > 6  # the mixture over 3 has 1.8
 
-    model = ubss.load("separated/model.npz")
+    model = ubss.load("room_separated/model.npz")
     places = next(a for a in model.separate(x.T).plot().axes if a.get_label() == "places")
     shown = sorted(16 * line.get_xdata()[1] for line in places.lines)  # samples, from ms
     assert shown == pytest.approx([-9, 1, 11], abs=0.3)
