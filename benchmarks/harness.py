@@ -5,12 +5,13 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+UBSS = [sys.executable, "-m", "ubss"]
 _MAX_ROUNDS = 200
 _SLOW = 2.0  # seconds; a peer this slow gains nothing from a warm-up
 # A child counts its parent's memory in its own peak, so a small launcher stands between them.
@@ -60,6 +61,13 @@ def command(args: Sequence[Any], **options: Any) -> subprocess.CompletedProcess[
     if tracing:
         _child_peaks.append(int(done.stderr.split()[-1]))
     return done
+
+
+def within(found: np.ndarray, other: np.ndarray, tolerance: float) -> str:
+    """For `Case.agree`: the largest difference of two answers, relative to the peak of `other`."""
+    gap = np.abs(found - other).max() / np.abs(other).max()
+    assert gap < tolerance, f"by {gap:.1e} of the peak"
+    return f"within {gap:.0e}"
 
 
 def measure(case: Case, rng: np.random.Generator, budget: float = 1.0) -> Result:
@@ -127,13 +135,3 @@ def duration(seconds: float) -> str:
     if seconds >= 0.9995:
         return f"{seconds:.3g} s"
     return f"{seconds * 1e3:.3g} ms" if seconds >= 0.9995e-3 else f"{seconds * 1e6:.3g} µs"
-
-
-def row(cells: Iterable[str]) -> str:
-    """One line of a Markdown table."""
-    return "| " + " | ".join(" ".join(cell.replace("|", r"\|").split()) for cell in cells) + " |"
-
-
-def header(*titles: str) -> str:
-    """The first two lines of a Markdown table."""
-    return f"{row(titles)}\n{'|---' * len(titles)}|"

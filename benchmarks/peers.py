@@ -52,18 +52,23 @@ def state_space(x, mixing, ar, noise_var=None):
     return StateSpace(transition, design, state_cov, obs_cov, initial_cov)
 
 
-def statsmodels_filter(x, model, **options):
+def set_matrices(engine, model):
+    """Put a `StateSpace` into one of statsmodels' filters or smoothers."""
+    engine["selection"] = np.eye(len(model.transition))
+    for name in ("transition", "design", "state_cov", "obs_cov"):
+        engine[name] = getattr(model, name)
+
+
+def statsmodels_filter(x, model):
     """The sources (Q, N) that statsmodels' Kalman filter finds."""
     from statsmodels.tsa.statespace import kalman_filter as kf
 
     size = len(model.transition)
     # It stores only what is needed, which is its fastest setting.
     memory = kf.MEMORY_CONSERVE & ~kf.MEMORY_NO_FILTERED_MEAN
-    engine = kf.KalmanFilter(len(x), size, conserve_memory=memory, **options)
+    engine = kf.KalmanFilter(len(x), size, conserve_memory=memory)
     engine.bind(np.asfortranarray(x))
-    engine["selection"] = np.eye(size)
-    for name in ("transition", "design", "state_cov", "obs_cov"):
-        engine[name] = getattr(model, name)
+    set_matrices(engine, model)
     engine.initialize_known(np.zeros(size), model.initial_cov)
     return engine.filter().filtered_state[model.design.any(axis=0)]
 

@@ -2,9 +2,10 @@
 
 import os
 
+from ubss.experiment.threads import ONE_THREAD
+
 # BLAS reads these when numpy is first imported, and commands inherit them.
-os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
-os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+os.environ.update(ONE_THREAD, NUMBA_NUM_THREADS="1")
 
 import argparse
 import platform
@@ -89,7 +90,7 @@ def main() -> None:
         module = import_module(f"speed_{area}")
         if hasattr(module, "cases"):
             found = rows(module.cases(), args, faults)
-            title, method = area.replace("_", " ").capitalize(), " ".join(module.__doc__.split())
+            title, method = area.capitalize(), " ".join(module.__doc__.split())
             publish(f"speed_{area}", title, method, COLUMNS, found)
         if hasattr(module, "growth") and not args.only:
             module.growth()

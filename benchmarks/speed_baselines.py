@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import peers
-from harness import Case
+from harness import Case, within
 
 import ubss
 from ubss.signals.example import in_a_room, speakers
@@ -23,12 +23,6 @@ def make(rng: np.random.Generator, m: int, q: int, n: int) -> Problem:
     return mixing @ rng.laplace(size=(q, n)), mixing
 
 
-def agree(_: Problem, found: np.ndarray, other: np.ndarray) -> str:
-    gap = np.abs(found - other).max() / np.abs(other).max()
-    assert gap < 1e-6, f"by {gap:.1e} of the peak"
-    return f"within {gap:.0e}"
-
-
 def case(method: str, m: int, q: int, n: int, stft: int | None = None) -> Case:
     rivals = {"plain numpy": lambda problem: getattr(peers, method)(*problem, stft=stft)}
     if method == "mln" and n <= 512:
@@ -39,7 +33,7 @@ def case(method: str, m: int, q: int, n: int, stft: int | None = None) -> Case:
         partial(make, m=m, q=q, n=n),
         lambda problem: ubss.separate(*problem, method=method, stft=stft).sources,
         rivals,
-        agree,
+        lambda _, found, other: within(found, other, 1e-6),
         3,
     )
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import peers
-from harness import Case
+from harness import Case, within
 from statsmodels.tsa.statespace import kalman_smoother as ks
 from statsmodels.tsa.statespace.mlemodel import MLEModel
 from statsmodels.tsa.statespace.tools import constrain_stationary_univariate
@@ -29,9 +29,7 @@ def make(rng: np.random.Generator, n_sensors: int, n_sources: int, n_samples: in
 def load(engine: ks.KalmanSmoother, scene: Scene, ar: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     """Put the models into a statsmodels engine. Returns which states are the sources."""
     model = peers.state_space(scene.clean, scene.mixing, ar, NOISE)
-    engine["selection"] = np.eye(len(model.transition))
-    for name in ("transition", "design", "state_cov", "obs_cov"):
-        engine[name] = getattr(model, name)
+    peers.set_matrices(engine, model)
     engine.initialize_stationary()
     return model.design.any(axis=0)
 
@@ -98,9 +96,7 @@ def streamed(scene: Scene) -> np.ndarray:
 
 
 def same(_: Scene, found: np.ndarray, other: np.ndarray) -> str:
-    gap = np.abs(found - other).max() / np.abs(other).max()
-    assert gap < 1e-4, f"by {gap:.0e}"
-    return f"within {gap:.0e}"
+    return within(found, other, 1e-4)
 
 
 def both_sdr(scene: Scene, *estimates: np.ndarray) -> str:

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from harness import Case, command
+from harness import UBSS, Case, command
 
 import ubss
 from ubss.files.recording import read_signals
 from ubss.signals.speech import load_corpus, speech_sources
 
-UBSS = [sys.executable, "-m", "ubss"]
 FAST_MNMF = """
 import pathlib, numpy, pyroomacoustics as pra, soundfile
 x, rate = soundfile.read("mix.wav")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import peers
-from harness import Case, duration, measure
+from harness import Case, duration, measure, within
 from tables import publish
 
 import ubss
@@ -59,9 +59,7 @@ def filter_alone(run: Callable[..., np.ndarray], problem: Problem) -> dict[int, 
 
 
 def agree(_: Problem, found: np.ndarray, pieces: dict[int, np.ndarray]) -> str:
-    gap = np.abs(found - peers.join(pieces)).max() / np.abs(found).max()
-    assert gap < 1e-6, f"by {gap:.1e} of the peak"
-    return f"within {gap:.0e}"
+    return within(found, peers.join(pieces), 1e-6)
 
 
 def cases() -> Iterator[Case]:

@@ -1,14 +1,13 @@
 """What ten times the samples, or the trials, costs."""
 
 import statistics
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from harness import command, duration
+from harness import duration
+from speed_sweeps import sweep_time
 from tables import publish
 
 import ubss
@@ -110,15 +109,6 @@ def step(rng: np.random.Generator, kind: str, call: Call, factor: int) -> tuple[
     return statistics.median(times), statistics.median(ratios)
 
 
-def sweep(trials: int) -> float:
-    """The wall time of a sweep on one worker."""
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        settings = "sweep=snr", f"trials={trials}", "n_jobs=1", f"out={folder}/run"
-        command([sys.executable, "-m", "ubss", "run", *settings])
-        return time.perf_counter() - start
-
-
 def growth() -> None:
     rng, rows = np.random.default_rng(), []
     for title, kind, call in paths():
@@ -126,8 +116,7 @@ def growth() -> None:
         steps = (step(rng, kind, call, factor) for factor in (10, 100))
         cells = [f"{duration(spent)}, {ratio:.1f}×" for spent, ratio in steps]
         rows.append([title, f"{SAMPLES[kind]:,} {kind}", *cells])
-    sweep(1)
-    few, many = sweep(30), sweep(300)
+    _, few, many = (sweep_time("sweep=snr", f"trials={n}", "n_jobs=1") for n in (1, 30, 300))
     rows.append(["`ubss run sweep=snr`", "30 trials", f"{duration(many)}, {many / few:.1f}×", ""])
     method = "Each cell gives a time, and its ratio to the time for a tenth of that input."
     publish("speed_scaling", "Growth with the length", method, ["Path", "N", "10 N", "100 N"], rows)

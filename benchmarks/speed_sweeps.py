@@ -14,10 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import Case, command, duration, peak_memory
+from harness import UBSS, Case, command, duration, peak_memory
 from tables import publish
 
-UBSS = [sys.executable, "-m", "ubss"]
 SCRIPT = Path(__file__).with_name("public_sweep.py")
 REPORT = Path(__file__).with_name("public_report.py")
 # `ubss run` with a clock on its imports, its trials and its figure

@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from harness import header, row
-
 FOLDER = Path(__file__).parents[1] / "results" / "tables"
 
 
@@ -19,7 +17,8 @@ def publish(
     measured, on which data and over how many trials. Cells are formatted already.
     """
     cells = [[str(cell) for cell in each] for each in rows]
-    print(f"\n{title}\n", header(*titles), *map(row, cells), sep="\n", flush=True)
+    head = _line(titles), "|---" * len(titles) + "|"
+    print(f"\n{title}\n", *head, *map(_line, cells), sep="\n", flush=True)
     if "--publish" in sys.argv:
         # A folder of data is shown as a name to fill in, since its place differs between machines.
         words = [
@@ -31,3 +30,7 @@ def publish(
         FOLDER.mkdir(exist_ok=True)
         text = json.dumps(table, indent=1, ensure_ascii=False)
         (FOLDER / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+
+
+def _line(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(" ".join(cell.replace("|", r"\|").split()) for cell in cells) + " |"
