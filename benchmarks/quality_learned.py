@@ -10,11 +10,11 @@ import numpy as np
 import soundfile as sf
 from room_scenes import image_sdr
 from scipy.signal import resample_poly
+from scoring import paired_sdr
+from sisec import recordings
 from tables import publish
 
 import ubss
-from ubss.metrics.bss import Scorer
-from ubss.metrics.pairing import pair
 from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import add_noise, random_mixing
 from ubss.signals.sparse import sparse_sources
@@ -23,10 +23,6 @@ from ubss.signals.speech import load_corpus, speech_sources
 RATE = 16000
 PRIORS = ("local", "learned")
 Rows = Iterator[list[str]]
-
-
-def sdr(sources: np.ndarray, found: np.ndarray) -> float:
-    return float(pair(Scorer(sources, 1), found).terms("sdr").mean())
 
 
 def cells(scores: list[list[float]]) -> list[str]:
@@ -73,7 +69,7 @@ def panned(folder: Path, trials: int, seed: int) -> Rows:
                 x, _ = add_noise(x, rng.standard_normal(x.shape), how["snr"])
 
             def score(prior: str, x: np.ndarray = x, s: np.ndarray = s, **told: object) -> float:
-                return sdr(
+                return paired_sdr(
                     s, ubss.separate(x, method="local_gaussian", prior=prior, **told).sources
                 )
 
@@ -84,14 +80,6 @@ def panned(folder: Path, trials: int, seed: int) -> Rows:
             elif "blind" in how:
                 loss.append(known[q, trial] - scores[-1][1])
         yield [f"{m}×{q}", name, *cells(scores), f"{np.mean(loss):.1f}" if loss else "–"]
-
-
-def recordings(folder: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """The name, the mixture (M, N) and the images (Q, M, N) of each of SiSEC's recordings."""
-    for file in sorted(folder.glob("*_mix.*")):
-        name = file.stem.removesuffix("_mix")
-        images = [sf.read(each)[0].T for each in sorted(folder.glob(f"{name}_sim_*"))]
-        yield name, sf.read(file)[0].T, np.array(images)
 
 
 def real(folder: Path) -> Rows:
@@ -135,7 +123,7 @@ def heartbeats(rng: np.random.Generator) -> np.ndarray:
 
 
 def others(folder: Path, trials: int, seed: int) -> Rows:
-    songs = [images[:, 0] for name, _, images in recordings(folder) if "drums" in name]
+    songs = [images[:, 0] for _, _, images in recordings(folder, "*drums*")]
 
     def music(rng: np.random.Generator) -> np.ndarray:
         song = songs[rng.integers(len(songs))]
@@ -157,7 +145,7 @@ def others(folder: Path, trials: int, seed: int) -> Rows:
             s = (s - s.mean(axis=1, keepdims=True)) / s.std(axis=1, keepdims=True)
             x, _ = add_noise(mixing @ s, rng.standard_normal((2, s.shape[1])), 30)
             found = ubss.separate(x, mixing, prior="local"), ubss.separate(x, mixing)
-            scores.append([sdr(s, each.sources) for each in found])
+            scores.append([paired_sdr(s, each.sources) for each in found])
             taken += found[1].diagnostics.get("prior") == "learned"
         yield [name, *cells(scores), f"{np.diff(scores).min():.1f}", str(taken)]
 
@@ -166,7 +154,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path, help="a folder of 16 kHz speech")
     parser.add_argument("sisec", type=Path, help="a folder with NAME_mix and NAME_sim_J files")
-    parser.add_argument("--only", nargs="+", default=["speech", "real", "others"])
+    names = ["speech", "real", "others"]
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--publish", action="store_true")

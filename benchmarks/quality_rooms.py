@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import soundfile as sf
 from joblib import Memory
 from room_music import BANDS, band
 from room_scenes import RATE, image_sdr, levelled, placed, speakers
 from scipy.signal import lfilter, resample_poly
+from sisec import recordings
 from ssspy.bss.cacgmm import CACGMM
 from tables import publish
 
@@ -118,9 +118,8 @@ def peer_score(name: str, images: np.ndarray) -> float:
     return score(PEERS[name], images)
 
 
-def draw(speech: Path, rooms: Path, scene: tuple, seed: tuple[int, ...]) -> np.ndarray:
-    rng, (m, q, *place) = np.random.default_rng(seed), scene
-    return placed(rng, rooms, speakers(rng, speech, q, SECONDS), m, *place)
+def with_all(found: dict[str, list[list[float]]]) -> dict[str, list[list[float]]]:
+    return found | {"all": [row for own in found.values() for row in own]}
 
 
 def means(*columns: object) -> list[str]:
@@ -135,15 +134,12 @@ class Tables:
         self.peer = memory.cache(peer_score)
 
     def images(self, scene: tuple, *seed: int) -> np.ndarray:
-        return draw(self.args.speech, self.args.rooms, scene, (self.args.seed, *seed))
+        rng, (m, q, *place) = np.random.default_rng((self.args.seed, *seed)), scene
+        return placed(rng, self.args.rooms, speakers(rng, self.args.speech, q, SECONDS), m, *place)
 
     def sisec(self) -> None:
-        rows = []
-        for file in sorted((self.args.rooms / "sisec").glob("*conv*_mix.flac")) + sorted(
-            (self.args.rooms / "sisec").glob("*live*_mix.flac")
-        ):
-            name, x = file.name.removesuffix("_mix.flac"), sf.read(file)[0].T
-            images = np.array([sf.read(f)[0].T for f in sorted(file.parent.glob(f"{name}_sim_*"))])
+        rows, folder = [], self.args.rooms / "sisec"
+        for name, x, images in (*recordings(folder, "*conv*"), *recordings(folder, "*live*")):
             found = [image_sdr(images, method(x, len(images))) for method in (ours, shared_out)]
             found += [self.peer(peer, images) for peer in ("cACGMM", "FastMNMF2")]
             rows.append([f"`{name}`", len(images), counted(x), *means(*found)])
@@ -175,7 +171,7 @@ class Tables:
                     ]
                     found.setdefault(name, []).append(row)
         rows = []
-        for name, each in (found | {"all": [r for own in found.values() for r in own]}).items():
+        for name, each in with_all(found).items():
             every = np.array(each)
             both = every[~np.isnan(every[:, 2])]
             worse = (every[:, 0] < every[:, 1]).sum()
@@ -210,14 +206,16 @@ class Tables:
                 images = self.images(scene, 2, i, j)
                 others = [self.peer(peer, images) for peer in ("AuxIVA", "ILRMA")]
                 found.setdefault(name, []).append([score(ours, images), *others, max(others)])
-        found["all"] = [row for own in found.values() for row in own]
         publish(
             "rooms_determined",
             "Rooms: at least as many microphones as speakers",
             "Mean image SDR in dB on ten seconds of LibriSpeech in simulated and measured rooms of "
             "0.15 to 0.9 s, with the count given. The peers are pyroomacoustics'.",
             ["Size", "Scenes", "`full_rank`", "AuxIVA", "ILRMA", "The better in each scene"],
-            [[name, len(each), *means(*np.array(each).T)] for name, each in found.items()],
+            [
+                [name, len(each), *means(*np.array(each).T)]
+                for name, each in with_all(found).items()
+            ],
         )
 
     def delays(self) -> None:
@@ -254,7 +252,7 @@ class Tables:
                     own = np.nan
                 found.setdefault(name, []).append([own, score(shared_out, images)])
         rows = []
-        for name, each in (found | {"all": [r for own in found.values() for r in own]}).items():
+        for name, each in with_all(found).items():
             own, shared = np.array(each).T
             kept = ~np.isnan(own)
             worse = (own < shared).sum()

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 from scipy import signal
-from sensor_scenes import kinds, noisy, sdr, standard
+from sensor_scenes import conditioned, kinds, noisy, sdr, standard
 from sklearn.decomposition import FastICA
 from tables import publish
 
 import ubss
-from ubss.signals.mixing import random_mixing
 
 SIZES = [(3, 3), (4, 4), (5, 3), (8, 8)]
 
@@ -29,9 +28,7 @@ def synthetic(speech: str | None, trials: int, seed: int) -> None:
             for trial in range(trials):
                 rng = np.random.default_rng([seed, k, snr, trial])
                 m, q = SIZES[trial % len(SIZES)]
-                sources, mixing = standard(draw(rng, q)), random_mixing(rng, m, q, 15)
-                while np.linalg.cond(mixing) > 30:
-                    mixing = random_mixing(rng, m, q, 15)
+                sources, mixing = standard(draw(rng, q)), conditioned(rng, m, q, 30)
                 x = noisy(rng, mixing @ sources, snr)
                 try:
                     blind = ubss.separate(x, prior="local").sources

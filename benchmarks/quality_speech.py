@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scoring import paired_sdr
 from tables import publish
 
 import ubss
 from ubss.errors import CountUnsettled
 from ubss.experiment.data import Scene
 from ubss.experiment.schema import Signals
-from ubss.metrics.bss import Scorer
-from ubss.metrics.pairing import pair
 from ubss.recovery.wiener_oracle import wiener_oracle
 from ubss.signals.mixing import add_noise
 from ubss.signals.speech import load_corpus, speech_sources
@@ -54,7 +53,7 @@ def trial(scene: Scene, snr: float | None) -> tuple[dict[str, float], int]:
         except ubss.Declined:  # AR-Kalman at 2×4
             continue
     scores = {name: ubss.bss_eval(truth, s, filter_length=1).sdr for name, s in found.items()}
-    scores["Blind"] = pair(Scorer(truth, 1), blind).terms("sdr")
+    scores["Blind"] = paired_sdr(truth, blind)
     # A baseline that leaves a source empty is scored on its other sources.
     return {n: (np.mean if n in OURS else np.nanmean)(s) for n, s in scores.items()}, len(blind)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import signal
 from scipy.optimize import linear_sum_assignment
+from textbook_sources import spikes
 
 from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import random_mixing
@@ -13,10 +14,6 @@ from ubss.signals.speech import load_corpus, speech_sources
 
 Rng = np.random.Generator
 N = 8000
-
-
-def spikes(rng: Rng, q: int, active: float) -> np.ndarray:
-    return rng.standard_normal((q, N)) * (rng.random((q, N)) < active)
 
 
 def resonances(rng: Rng, q: int) -> np.ndarray:
@@ -46,8 +43,8 @@ def kinds(speech: str | None) -> dict[str, Callable[[Rng, int], np.ndarray]]:
             rng, load_corpus(speech, seconds=3.0 if speech else 2.0), q
         ),
         "notes": notes,
-        "sparse": lambda rng, q: spikes(rng, q, rng.choice([0.02, 0.1, 0.3])),
-        "pulses": lambda rng, q: signal.lfilter(np.hanning(15), 1, spikes(rng, q, 0.008)),
+        "sparse": lambda rng, q: spikes(rng, (q, N), rng.choice([0.02, 0.1, 0.3])),
+        "pulses": lambda rng, q: signal.lfilter(np.hanning(15), 1, spikes(rng, (q, N), 0.008)),
         "resonances": resonances,
         "AR": lambda rng, q: ar_sources(rng, q, N)[0],
         "Laplace": lambda rng, q: rng.laplace(size=(q, N)),
@@ -55,6 +52,18 @@ def kinds(speech: str | None) -> dict[str, Callable[[Rng, int], np.ndarray]]:
         "uniform": lambda rng, q: rng.uniform(-1, 1, (q, N)),
         "waves": waves,
     }
+
+
+def clip_runs(rng: Rng, q: int, count: int) -> np.ndarray:
+    """Sources (Q, N) at 16 kHz, each a run of `count` of the shipped two-second clips."""
+    return np.hstack([speech_sources(rng, load_corpus(None), q) for _ in range(count)])
+
+
+def conditioned(rng: Rng, m: int, q: int, most: float) -> np.ndarray:
+    """A random matrix with columns 15° apart and a condition number up to `most`."""
+    while np.linalg.cond(mixing := random_mixing(rng, m, q, 15)) > most:
+        pass
+    return mixing
 
 
 def standard(sources: np.ndarray) -> np.ndarray:
@@ -73,7 +82,6 @@ class Scene(NamedTuple):
     x: np.ndarray
     sources: np.ndarray
     told: dict[str, Any]
-    snr: float
 
 
 BLEMISHES = ("none", "units", "glitch", "drift", "offset", "gaps", "reference")
@@ -89,9 +97,7 @@ def scene(speech: str | None, seed: int, trial: int) -> Scene:
     known = rng.choice(["nothing", "count", "matrix"], p=[0.6, 0.2, 0.2])
     solvable = kind in COUNTABLE or known == "matrix" or (kind, known) == ("AR", "count")
     m, q = rng.choice(_TOO_FEW if solvable and rng.random() < 0.5 else _ENOUGH).tolist()
-    sources, mixing = standard(draws[kind](rng, q)), random_mixing(rng, m, q, 15)
-    while np.linalg.cond(mixing) > 10:
-        mixing = random_mixing(rng, m, q, 15)
+    sources, mixing = standard(draws[kind](rng, q)), conditioned(rng, m, q, 10)
     if blemish == "reference":  # one more sensor, whose dimension the reference takes away
         basis = np.linalg.qr(np.eye(m + 1)[:, :m] - 1 / (m + 1))[0]
         mixing = basis @ mixing + rng.standard_normal(q)
@@ -115,7 +121,7 @@ def scene(speech: str | None, seed: int, trial: int) -> Scene:
     elif blemish == "reference":
         x, mixing = x - x.mean(axis=0), mixing - mixing.mean(axis=0)
     told = {"nothing": {}, "count": {"n_sources": q}, "matrix": {"mixing": mixing}}[known]
-    return Scene(kind, blemish, x, sources, told, snr)
+    return Scene(kind, blemish, x, sources, told)
 
 
 def sdr(sources: np.ndarray, found: np.ndarray, most: float = 40) -> float:

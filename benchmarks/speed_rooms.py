@@ -8,16 +8,15 @@ from harness import Case
 from room_music import band
 from room_scenes import RATE, image_sdr, simulated
 from scipy.signal import resample_poly
+from sensor_scenes import clip_runs
 
 import ubss
 from ubss.peers import fastmnmf2
-from ubss.signals.speech import load_corpus, speech_sources
 
 
 def make(rng: np.random.Generator, m: int, q: int) -> np.ndarray:
-    """Images (Q, M, N) of ten seconds. Each source is a run of two-second clips."""
-    sources = np.hstack([speech_sources(rng, load_corpus(None), q) for _ in range(5)])
-    return simulated(rng, sources, m, 0.25, 0.2 if m <= 4 else 0.04)
+    """Images (Q, M, N) of ten seconds."""
+    return simulated(rng, clip_runs(rng, q, 5), m, 0.25, 0.2 if m <= 4 else 0.04)
 
 
 def music(_: np.random.Generator) -> np.ndarray:

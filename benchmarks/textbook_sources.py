@@ -23,8 +23,8 @@ def band(rng: Rng, n: int, width: float) -> np.ndarray:
     return signal.sosfilt(sections, rng.standard_normal(n))
 
 
-def spikes(rng: Rng, n: int, share: float) -> np.ndarray:
-    return rng.standard_normal(n) * (rng.random(n) < share)
+def spikes(rng: Rng, shape: int | tuple[int, int], share: float) -> np.ndarray:
+    return rng.standard_normal(shape) * (rng.random(shape) < share)
 
 
 def held(values: np.ndarray, n: int) -> np.ndarray:
