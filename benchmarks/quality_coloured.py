@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.signal import resample_poly
+from scoring import with_interval
 from tables import publish
 
 import ubss
@@ -45,8 +46,7 @@ def headline(draw: Draw) -> None:
     rows = []
     for name, values in scores.items():
         gain = np.subtract(values, scores["AR-Kalman, exact A"])
-        half_width = 1.96 * gain.std(ddof=1) / np.sqrt(len(gain))
-        rows.append([name, f"{np.mean(values):.1f}", f"{gain.mean():.1f} ± {half_width:.1f}"])
+        rows.append([name, f"{np.mean(values):.1f}", with_interval(gain)])
     publish(
         "coloured_headline",
         "Five coloured sources on three sensors",

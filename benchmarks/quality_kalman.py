@@ -7,6 +7,7 @@ from importlib.resources import files
 
 import numpy as np
 from omegaconf import OmegaConf
+from scoring import with_interval
 from tables import publish
 
 import ubss
@@ -31,9 +32,7 @@ def merits(scene: Scene, method: str, **options: object) -> list[float]:
 
 def margin_row(name: str, margins: np.ndarray, paper: str) -> list[str]:
     """Means over the trials (T, 4), with their 95% intervals."""
-    half_widths = 1.96 * margins.std(axis=0, ddof=1) / np.sqrt(len(margins))
-    cells = (f"{m:.1f} ± {h:.1f}" for m, h in zip(margins.mean(axis=0), half_widths, strict=True))
-    return [name, *cells, paper]
+    return [name, *map(with_interval, margins.T), paper]
 
 
 def synthetic_margins(scenes: Iterator[Scene]) -> Iterator[list[str]]:

@@ -10,7 +10,7 @@ import numpy as np
 import soundfile as sf
 from room_scenes import image_sdr
 from scipy.signal import resample_poly
-from scoring import paired_sdr
+from scoring import paired_sdr, with_interval
 from sisec import recordings
 from tables import publish
 
@@ -28,10 +28,8 @@ Rows = Iterator[list[str]]
 def cells(scores: list[list[float]]) -> list[str]:
     """The trials, the two means, and the gain with its 95% interval."""
     before, after = np.array(scores).T
-    gain = after - before
-    spread = 1.96 * gain.std() / np.sqrt(len(gain))
     means = f"{before.mean():.1f}", f"{after.mean():.1f}"
-    return [str(len(gain)), *means, f"{gain.mean():.1f} ± {spread:.1f}"]
+    return [str(len(scores)), *means, with_interval(after - before)]
 
 
 def through_mp3(sources: np.ndarray) -> np.ndarray:
