@@ -103,6 +103,7 @@ def main() -> None:
         if args.even:
             for file in sorted(Path(args.speech).glob("*.flac"))[1::2]:
                 shutil.copy(file, half)
+        speech = half if args.even else args.speech
         publish(
             "speech_local",
             "Panned speech with the local prior",
@@ -113,17 +114,17 @@ def main() -> None:
             "variance, and AR-Kalman declines 2×4. The speakers are LibriSpeech readers on whom "
             "no constant was set.",
             ["Size", "SNR", *OURS, *OTHERS, "Count right", "Count asked for"],
-            rows(half if args.even else args.speech, args.trials, args.seed),
+            rows(speech, args.trials, args.seed),
         )
-    publish(
-        "speech_quiet",
-        "Counting speakers of whom one is quiet",
-        f"`ubss.identify` on {10 * args.trials} stereo mixtures for each row, at 30 dB SNR. The "
-        "speakers are panned to 10°, 35°, 60° and 85°, and the one at 35° is turned down. A "
-        "mixture lasts 3.5 s, or 2 s with the shipped clips.",
-        ["Speakers", "Quieter by (dB)", "Right", "Too few", "Too many", "Count asked for"],
-        quiet(args.speech, 10 * args.trials, args.seed),
-    )
+        publish(
+            "speech_quiet",
+            "Counting speakers of whom one is quiet",
+            f"`ubss.identify` on {10 * args.trials} stereo mixtures for each row, at 30 dB SNR. "
+            "The speakers are panned to 10°, 35°, 60° and 85°, and the one at 35° is turned down. "
+            "A mixture lasts 3.5 s, or 2 s with the shipped clips.",
+            ["Speakers", "Quieter by (dB)", "Right", "Too few", "Too many", "Count asked for"],
+            quiet(speech, 10 * args.trials, args.seed),
+        )
 
 
 if __name__ == "__main__":
