@@ -24,8 +24,9 @@ PACKAGES = ("ubss", "numpy", "scipy", "numba", "mir_eval", "fast_bss_eval", "sta
 COLUMNS = ("Path", "Size", "Time", "Peak memory", "Speed-up over", "Answers")
 METHOD = (
     "Each path is timed beside its peers on the same fresh inputs, with one thread, and the "
-    "answers are compared. Times are medians: CPU time for calls, and wall time for commands. Peak "
-    "memory is what a call allocates, or what the largest process of a command holds."
+    "answers are compared on one of those inputs. Times are medians: CPU time for calls, and wall "
+    "time for commands. Peak memory is what a call allocates, or what the largest process of a "
+    "command holds."
 )
 
 

@@ -2,6 +2,8 @@
 
 "Whole call" includes the preparation of the recording, which FastICA has none of. The default call
 and the named method both run without the learned prior, whose cost would hide that of the choice.
+The coloured sources are Gaussian, which FastICA cannot separate, so its time there is that of a
+failure.
 """
 
 from collections.abc import Iterator

@@ -1,8 +1,8 @@
 """Whole sweep commands, beside scripts that do the same with public libraries.
 
-The script for a sweep takes its data from ubss, and its methods and scores from statsmodels, scipy
-and mir_eval. The script for a table or a figure reads the same stored grid with pandas, tests with
-scipy and draws with matplotlib at the same resolution.
+The script for a sweep takes its data from ubss, its methods from numpy and statsmodels, and its
+scores from fast_bss_eval. Both sides use every core. The script for a table or a figure reads the
+same stored grid with pandas, tests with scipy and draws with matplotlib at the same resolution.
 """
 
 import os
@@ -41,7 +41,7 @@ clock(figures, "write_figure")
 main.main(sys.argv[1:])
 print(spent["run_trial"], spent["imports"] + spent["write_figure"], time.perf_counter() - start)
 """
-# A method that reports its worker's peak memory, in MB
+# A method that reports its worker's peak memory, in MiB
 GAUGE = """
 import resource
 def gauge(x, mixing):
@@ -174,12 +174,12 @@ def _long_sweep():
             f"{folder}/3000/scores.parquet", filters=[("method", "=", "gauge")]
         )
         held = status["status"].str.removeprefix("declined: ").astype(int)
-        peaks = f"{held[status['trial'] < 300].max()} MB, {held.max()} MB"
+        peaks = f"{held[status['trial'] < 300].max()} MiB, {held.max()} MiB"
         yield ["A worker's peak memory after 300 and 3000 trials", peaks]
         Path(folder, "3000/scores.parquet").unlink()
         start = time.perf_counter()
         peak = peak_memory(command, [*UBSS, "plot", f"{folder}/3000"])[0] // 2**20
-        yield ["Merging and plotting them", f"{duration(time.perf_counter() - start)}, {peak} MB"]
+        yield ["Merging and plotting them", f"{duration(time.perf_counter() - start)}, {peak} MiB"]
 
 
 def _first_run():
