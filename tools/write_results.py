@@ -20,11 +20,11 @@ unless it is called image SDR; [Metrics](metrics.md) defines both."""
 # A section's title, the runs whose figures it shows, and the first words of its tables' names.
 SECTIONS = [
     ("The papers", [], ["kalman"]),
-    ("Speech and music", ["beyond_speech_*"], ["speech", "learned", "prior"]),
-    ("Rooms", ["rooms_*", "beyond_room*"], ["rooms"]),
+    ("Speech and music", ["beyond_speech_*"], ["speech", "learned"]),
+    ("Rooms", ["beyond_room*"], ["rooms"]),
     ("Coloured sources", ["beyond_snr", "beyond_size", "beyond_mixing_error"], ["coloured"]),
     ("Sparse sources", [], ["sparse"]),
-    ("The default call and real sensors", [], ["auto", "sensors", "ica"]),
+    ("The default call and real sensors", [], ["auto", "sensors"]),
     ("Scores", [], ["metrics"]),
     ("Speed and memory", [], ["speed", "files"]),
 ]

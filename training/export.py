@@ -4,10 +4,7 @@ That makes the layers three times as fast. The features before them and the taps
 single precision, since their errors would go straight into the estimates.
 """
 
-import os
 from pathlib import Path
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as in `ubss.models.spectral.network`
 
 import onnx
 import onnxruntime
