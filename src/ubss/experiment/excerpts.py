@@ -20,7 +20,7 @@ from ubss.experiment.parts import to_parquet
 from ubss.experiment.plan import Plan
 from ubss.experiment.store import SIGNALS, Stored, read_about
 from ubss.experiment.threads import one_thread
-from ubss.experiment.trial import Bench
+from ubss.experiment.trial import observed
 from ubss.experiment.work import Cell, digest, file_name
 from ubss.files.audio import write_audio
 from ubss.metrics.pairing import pair
@@ -103,8 +103,7 @@ def _signals(
     cells: Sequence[Cell], trial: int, scored: Scored
 ) -> tuple[Scene, np.ndarray, dict[str, np.ndarray]]:
     """One point's scene and mixture, and each method's estimates in the order of the truth."""
-    bench, signals = Bench.of(cells[0].setting, trial), cells[0].setting.signals
-    seen = bench.scene.observe(signals.snr, signals.mixing_error)
+    bench, seen = observed(cells[0].setting, trial)
     estimates = {}
     for method in (
         c.method for c in cells if c.method.task == "separate" and (c.key, trial) in scored

@@ -13,7 +13,7 @@ from ubss.experiment.migration import SCORING
 from ubss.experiment.parts import to_table
 from ubss.experiment.score import score
 from ubss.experiment.signals_config import read_signals_config, survey
-from ubss.experiment.trial import Bench
+from ubss.experiment.trial import observed
 from ubss.experiment.work import Cell
 
 log = logging.getLogger(__name__)
@@ -35,8 +35,7 @@ def check_replay(cells: Sequence[Cell], identity: dict[str, Any]) -> None:
 
 def replay(cell: Cell, trial: int) -> str:
     """The scores of `cell` in `trial`, as a table. The method's errors are not caught."""
-    bench, signals = Bench.of(cell.setting, trial), cell.setting.signals
-    seen = bench.scene.observe(signals.snr, signals.mixing_error)
+    bench, seen = observed(cell.setting, trial)
     try:
         output = call(cell.method, bench.scene, seen)
     except Declined as reason:
@@ -51,8 +50,8 @@ def save_data(cells: Sequence[Cell], trial: int, path: Path) -> None:
     setting = cells[0].setting
     if any(cell.setting != setting for cell in cells):
         raise ValueError("--save writes the data of one sweep point; choose it with --point.")
-    scene = Bench.of(setting, trial).scene
-    seen = scene.observe(setting.signals.snr, setting.signals.mixing_error)
+    bench, seen = observed(setting, trial)
+    scene = bench.scene
     truth = {"true_mixing": scene.mixing, "sources": scene.sources, "images": scene.images}
     arrays: dict[str, Any] = vars(seen) | truth | {"rate": scene.rate}
     with path.open("xb") as file:

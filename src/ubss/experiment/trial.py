@@ -7,7 +7,7 @@ from typing import Any
 
 from ubss.errors import Declined
 from ubss.experiment.call import call, record_of
-from ubss.experiment.data import Scene
+from ubss.experiment.data import Observation, Scene
 from ubss.experiment.memory import generation
 from ubss.experiment.parts import Row
 from ubss.experiment.plugins import WrongShape
@@ -47,6 +47,12 @@ class Bench:
         return self._scorer
 
 
+def observed(setting: Setting, trial: int) -> tuple[Bench, Observation]:
+    """A trial's bench, and what the methods see of it at the levels of `setting`."""
+    bench, signals = Bench.of(setting, trial), setting.signals
+    return bench, bench.scene.observe(signals.snr, signals.mixing_error)
+
+
 def run_trial(
     cells: Sequence[Cell], trial: int, first: bool, marker: Path | None = None
 ) -> list[Row]:
@@ -56,10 +62,8 @@ def run_trial(
     cannot be made, a wrong output shape in a shard's `first` trial, and a built-in method's refusal
     of trial 0, unless that is one recording among others.
     """
-    signals = cells[0].setting.signals
-    bench = Bench.of(cells[0].setting, trial)
+    bench, seen = observed(cells[0].setting, trial)
     scene = bench.scene
-    seen = scene.observe(signals.snr, signals.mixing_error)
     rows: list[Row] = []
     for cell in cells:
         method, seconds = cell.method, None

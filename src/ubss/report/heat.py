@@ -28,7 +28,8 @@ def draw_heat(
     xs, ys = grid.levels(x), grid.levels(y)
     figure, panels = make_panels(grid, panel, measures, look, crowded=True)
     rows, columns = panels[0].ax.get_gridspec().get_geometry()  # type: ignore
-    figure.set_figheight(max(figure.get_figheight(), rows * (0.55 + 0.16 * min(len(ys), 15))))
+    height = rows * (0.55 + 0.16 * min(len(ys), _MOST_TICKS))
+    figure.set_figheight(max(figure.get_figheight(), height))
     inches = ((figure.get_figwidth() - 1.2) / columns - 0.1) / len(xs)  # of a cell
     records, means = [], np.full((len(panels), len(ys), len(xs)), np.nan)
     for each, values in zip(panels, means, strict=True):

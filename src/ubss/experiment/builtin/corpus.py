@@ -12,7 +12,7 @@ from ubss.experiment.memory import forget_with_the_rest, remembered
 from ubss.experiment.schema import Signals
 from ubss.files.recording import read_signals
 from ubss.signals.listing import ARRAYS, AUDIO, list_files
-from ubss.signals.speech import load_corpus, speech_sources
+from ubss.signals.speech import Corpus, load_corpus, speech_sources
 from ubss.signals.stems import named_mixture, sums
 
 _MAX_VALUES = 50_000_000  # of a larger corpus of arrays, a fixed sample of its files is used
@@ -25,7 +25,7 @@ def _survey_corpus(signals: Signals) -> Contents:
     n_sources, n_samples, rate = signals.n_sources, signals.n_samples, signals.rate
     assert n_sources and n_samples and rate
     if path is None or _holds_audio(path):
-        found = load_corpus(path, round(rate), n_samples / (round(rate) or 1))
+        found = _audio_clips(path, rate, n_samples)
         count, contents = len(found), Contents(found.digest, found.name)
     else:
         clips = _array_clips(path, variable, rate, n_samples)
@@ -68,9 +68,7 @@ def corpus(
     array in NPZ and MAT files.
     """
     if path is None or _holds_audio(path):
-        return speech_sources(
-            rng, load_corpus(path, round(rate), n_samples / round(rate)), n_sources
-        )
+        return speech_sources(rng, _audio_clips(path, rate, n_samples), n_sources)
     clips = _array_clips(path, variable, rate, n_samples)
     return clips[rng.permutation(len(clips))[:n_sources]]
 
@@ -81,6 +79,10 @@ def _holds_audio(path: str) -> bool:
     if not Path(path).exists():
         raise ValueError(f"The corpus '{path}' is not a folder or a file.")
     return Path(path).is_dir() and bool(list_files(Path(path), AUDIO))
+
+
+def _audio_clips(path: str | None, rate: float, n_samples: int) -> Corpus:
+    return load_corpus(path, round(rate), n_samples / (round(rate) or 1))  # it refuses a rate of 0
 
 
 @remembered
