@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import ubss
+from tests.scenes import WIDE as A
+from tests.scores import sdr
 from ubss.preprocess import checks, validation
 from ubss.registry import RECOVERY
 from ubss.signals.ar import ar_sources
@@ -11,7 +13,6 @@ from ubss.signals.mixing import LUENGO_12, LUENGO_12_LENGTHS, add_noise, mix, ra
 from ubss.signals.sparse import sparse_sources
 from ubss.signals.speech import load_corpus, speech_sources
 
-A = np.array([[0.95, 0.7, -0.3], [0.3, 0.7, 0.95]])
 S = sparse_sources(np.random.default_rng(0), 3, 2000, 0.9)
 X = A @ S
 KINDS = {
@@ -21,8 +22,8 @@ KINDS = {
 }
 
 
-def sdr(sources, result):
-    return ubss.bss_eval(sources, result.sources, filter_length=1, permute=True).sdr.mean()
+def score(sources, result):
+    return sdr(sources, result.sources, permute=True)
 
 
 def changed(array, index, value):
@@ -55,7 +56,7 @@ def test_auto_reports_its_choice_and_an_offset_does_no_harm(rng, method):
     np.testing.assert_array_equal(plain.sources, ubss.separate(x, A, method=method).sources)
     shifted = ubss.separate(x + x.std() * np.array([[20], [-0.5]]), A, prior="local")
     assert shifted.diagnostics["offset"][0] == pytest.approx(20 * x.std(), rel=0.02)
-    assert sdr(sources, shifted) > sdr(sources, plain) - 0.3
+    assert score(sources, shifted) > score(sources, plain) - 0.3
 
 
 @pytest.mark.parametrize("method", KINDS)
@@ -63,9 +64,9 @@ def test_auto_reports_its_choice_and_an_offset_does_no_harm(rng, method):
 def test_auto_serves_as_many_sensors_as_sources_or_more(rng, method, size):
     sources, mixing = KINDS[method](rng, size[1]), random_mixing(rng, *size, min_angle=30)
     x = add_noise(mixing @ sources, rng.standard_normal((size[0], sources.shape[1])), 25)[0]
-    floor = sdr(sources, ubss.separate(x, mixing, method="pseudo_inverse"))
-    assert sdr(sources, ubss.separate(x, mixing, prior="local")) > floor - 0.1
-    assert sdr(sources, ubss.separate(x, n_sources=size[1], prior="local")) > min(floor - 3, 15)
+    floor = score(sources, ubss.separate(x, mixing, method="pseudo_inverse"))
+    assert score(sources, ubss.separate(x, mixing, prior="local")) > floor - 0.1
+    assert score(sources, ubss.separate(x, n_sources=size[1], prior="local")) > min(floor - 3, 15)
 
 
 def test_blind_separation_uses_the_matrix_of_identify():
@@ -73,7 +74,7 @@ def test_blind_separation_uses_the_matrix_of_identify():
     assert (found.method, found.n_sources) == ("bernoulli_gaussian", 3)
     assert found.diagnostics["auto"] == result.diagnostics["auto"]
     np.testing.assert_array_equal(result.mixing, found.mixing)
-    assert sdr(S, result) > sdr(S, ubss.separate(X, A)) - 0.5
+    assert score(S, result) > score(S, ubss.separate(X, A)) - 0.5
 
 
 def test_the_papers_methods_get_the_mixture_as_it_is_unless_blind_or_asked():
@@ -193,7 +194,7 @@ def test_the_last_of_64_channels_is_checked(rng):
 def test_taps_that_were_found_are_refitted(rng):
     sources = sparse_sources(rng, len(LUENGO_12_LENGTHS), 5000, 0.9)
     x = mix(LUENGO_12, sources, LUENGO_12_LENGTHS)
-    assert sdr(sources, ubss.separate(x, convolutive=True)) > 80
+    assert score(sources, ubss.separate(x, convolutive=True)) > 80
 
 
 def test_convolutive_speech_is_declined(rng):

@@ -11,6 +11,9 @@ import numpy as np
 import pytest
 
 import ubss
+from tests.scenes import PANNING
+from tests.scenes import WIDE as A
+from tests.scores import sdr
 from ubss import model as module
 from ubss import registry
 from ubss.models.linear import Linear
@@ -19,7 +22,6 @@ from ubss.signals.example import in_a_room, speakers
 from ubss.signals.mixing import LUENGO_12, LUENGO_12_LENGTHS, mix
 from ubss.signals.sparse import sparse_sources
 
-A = np.array([[0.95, 0.7, -0.3], [0.3, 0.7, 0.95]])
 CASES = {
     "ar_kalman": ("ar", {}),
     "ar_kalman framed": ("speech", {"frame": 512}),
@@ -68,10 +70,6 @@ def fitted(case):
     return sources, x, ubss.separate(x, mixing, method=case.split()[0], **options)
 
 
-def sdr(sources, estimate):
-    return ubss.bss_eval(sources, estimate, filter_length=1, permute=True).sdr.mean()
-
-
 def pieces(x, most):
     cuts = np.cumsum(np.random.default_rng(1).integers(0, most, x.shape[1]))
     return np.split(x, cuts[cuts < x.shape[1]], axis=1)
@@ -95,7 +93,8 @@ def test_a_stream_scores_as_the_whole_does_within_its_latency(case):
 
     for block in whole.model.stream(blocks()):
         found.append(block)
-    assert sdr(sources, np.hstack(found)) == pytest.approx(sdr(sources, whole.sources), abs=0.3)
+    streamed, at_once = (sdr(sources, s, permute=True) for s in (np.hstack(found), whole.sources))
+    assert streamed == pytest.approx(at_once, abs=0.3)
 
 
 def test_ar_kalman_streams_sample_by_sample():
@@ -205,10 +204,9 @@ def test_records_declare_what_their_functions_take(table):
     "path", sorted(Path(__file__).parent.glob("stored_models/*/*.npz")), ids=lambda path: path.stem
 )
 def test_models_of_released_formats_still_separate(path):
-    kind, _ = CASES[path.stem.replace("-", " ")]
-    sources, x, _ = scene(kind)
-    now = fitted(path.stem.replace("-", " "))[2].sources
-    assert sdr(sources, ubss.load(path).separate(x).sources) > sdr(sources, now) - 1
+    sources, x, refitted = fitted(path.stem.replace("-", " "))
+    stored = ubss.load(path).separate(x).sources
+    assert sdr(sources, stored, permute=True) > sdr(sources, refitted.sources, permute=True) - 1
 
 
 def test_streamed_images_keep_their_taps_across_blocks():
@@ -222,9 +220,8 @@ def test_streamed_images_keep_their_taps_across_blocks():
 
 @pytest.mark.parametrize(("gain", "offset"), [(1, 5), (1, 0), (32768, 0), (1e-4, 3e-3)])
 def test_a_model_allows_for_other_offsets_and_units(rng, gain, offset):
-    mixing = np.array([[0.97, 0.64, -0.17], [0.26, 0.77, 0.98]])
     spikes = rng.standard_normal((3, 8000)) * (rng.random((3, 8000)) < 0.1)
-    x = mixing @ spikes + 0.01 * rng.standard_normal((2, 8000))
+    x = PANNING @ spikes + 0.01 * rng.standard_normal((2, 8000))
     first = ubss.separate(x + 2)
     other = first.model.scaled(2).separate(gain * x + offset * np.array([[1], [-0.5]]))
     error = other.images / gain - first.images

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from tests.scenes import pan
 from ubss.files import content
 from ubss.files.excerpt import excerpt
 from ubss.files.recording import open_signals, read_signals
@@ -113,8 +114,7 @@ def test_an_excerpt_is_spread_over_a_long_file(tmp_path):
 
 @pytest.mark.parametrize("brief", [1, 37, 149])
 def test_an_excerpt_holds_a_source_that_sounds_only_once(rng, brief):
-    angles = np.radians([10, 40, 85, 62])
-    mixing = np.array([np.cos(angles), np.sin(angles)])
+    mixing = pan(10, 40, 85, 62)
     sources = rng.standard_normal((4, 3 * content.CHUNK))
     sources *= (rng.random((4, 3 * content.CHUNK // 2048)) < 0.3).repeat(2048, axis=1)
     starts = rng.integers(2 * content.CHUNK, size=(150, 4))

@@ -6,18 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ubss
+from tests.scenes import pan, sparse_mixture
 from ubss.errors import CountUnsettled, Declined
 from ubss.metrics.matrix import matrix_error, same_structure
-from ubss.signals.mixing import LUENGO_11, LUENGO_12, add_noise, mix, random_mixing
+from ubss.signals.mixing import LUENGO_11, LUENGO_12, random_mixing
 from ubss.signals.sparse import sparse_sources
 
 
-def observe(rng, mixing, snr, lengths=(), sparsity=0.75, amplitudes="gaussian", n=10_000):
-    sources = sparse_sources(rng, len(lengths) or mixing.shape[1], n, sparsity, amplitudes)
-    clean = mix(mixing, sources, lengths)
-    if snr is None:
-        return clean
-    return add_noise(clean, rng.standard_normal(clean.shape), snr, per_channel=False)[0]
+def observe(rng, mixing, snr, lengths=(), sparsity=0.75, **options):
+    return sparse_mixture(rng, mixing, snr, lengths, sparsity, **options)[0]
 
 
 def identify(x, **options):
@@ -146,10 +143,9 @@ def test_refusals(rng):
 
 
 def test_a_faint_background_is_no_source_but_faint_spikes_are(rng):
-    angles = np.radians([10, 60, 100, 140])
-    mixing = np.array([np.cos(angles), np.sin(angles)])
+    mixing = pan(10, 60, 100, 140)
     sources = rng.standard_normal((4, 8000)) * (rng.random((4, 8000)) < 0.05)
     sources[3] *= 0.02
-    assert ubss.identify(mixing @ sources, method="bernoulli_gaussian").n_sources == 4
+    assert identify(mixing @ sources).n_sources == 4
     sources[3] = 0.01 * np.sin(np.arange(8000) / 100)
-    assert ubss.identify(mixing @ sources, method="bernoulli_gaussian").n_sources == 3
+    assert identify(mixing @ sources).n_sources == 3

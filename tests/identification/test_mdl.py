@@ -4,18 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ubss
+from tests.scenes import sparse_mixture
 from ubss.errors import Declined
 from ubss.identification.mdl import mdl, wax_kailath
 from ubss.metrics.matrix import matrix_error
 from ubss.models.sparse.mdl_columns import angle_autocorrelation, collinear_sets, tap_order
-from ubss.signals.mixing import LUENGO_11, LUENGO_12, add_noise, mix, random_mixing
+from ubss.signals.mixing import LUENGO_11, LUENGO_12, random_mixing
 from ubss.signals.sparse import sparse_sources
-
-
-def observe(rng, mixing, snr, lengths=(), sparsity=0.8):
-    sources = sparse_sources(rng, len(lengths) or mixing.shape[1], 10_000, sparsity)
-    clean = mix(mixing, sources, lengths)
-    return add_noise(clean, rng.standard_normal(clean.shape), snr, per_channel=False)
 
 
 @given(st.integers(1, 1500))
@@ -39,7 +34,7 @@ def test_wax_kailath_minimises_equation_7(seed, m, n):
 
 
 def test_amplitudes_follow_the_closed_form(rng):
-    x, noise_var = observe(rng, LUENGO_12, 30)
+    x, noise_var = sparse_mixture(rng, LUENGO_12, 30)
     directions = LUENGO_12 / np.linalg.norm(LUENGO_12, axis=0)
     labels, norms = collinear_sets(x, directions, noise_var, np.cos(np.radians(8)))
     along = directions.T @ x
@@ -55,13 +50,13 @@ def test_order_is_the_commonest_run():
 
 
 def test_matrix_with_the_count_given(rng):
-    x, noise_var = observe(rng, LUENGO_11, 35)
+    x, noise_var = sparse_mixture(rng, LUENGO_11, 35)
     found = ubss.identify(x, method="mdl", n_sources=3, noise_var=noise_var)
     assert matrix_error(LUENGO_11, found.mixing).squared < 10**-2.2
 
 
 def test_taps_come_in_order(rng):
-    x, noise_var = observe(rng, LUENGO_12, 35, (3, 2))
+    x, noise_var = sparse_mixture(rng, LUENGO_12, 35, (3, 2))
     found = ubss.identify(x, method="mdl", convolutive=True, lengths=(3, 2), noise_var=noise_var)
     assert found.lengths == (3, 2)
     assert np.abs(np.arctan(found.mixing[1] / found.mixing[0]) * 180 / np.pi).tolist() == (
@@ -70,7 +65,7 @@ def test_taps_come_in_order(rng):
 
 
 def test_only_the_tuned_reading_counts_the_papers_matrix(rng):
-    x, _ = observe(rng, LUENGO_11, 30, sparsity=0.75)
+    x, _ = sparse_mixture(rng, LUENGO_11, 30, sparsity=0.75)
     assert ubss.identify(x, method="mdl").n_sources > 3
     assert ubss.identify(x, method="mdl", reading="tuned").n_sources == 3
 
@@ -78,7 +73,7 @@ def test_only_the_tuned_reading_counts_the_papers_matrix(rng):
 @pytest.mark.parametrize(("m", "q"), [(3, 2), (5, 2), (6, 4)])
 def test_overdetermined(rng, m, q):
     mixing = random_mixing(rng, m, q, 20)
-    x, noise_var = observe(rng, mixing, 30)
+    x, noise_var = sparse_mixture(rng, mixing, 30)
     found = ubss.identify(x, method="mdl", noise_var=noise_var)
     assert found.n_sources == q
     assert matrix_error(mixing, found.mixing).squared < 0.02
@@ -86,14 +81,14 @@ def test_overdetermined(rng, m, q):
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_scale_and_silence_change_nothing(rng, scale):
-    x, _ = observe(rng, LUENGO_11, 30)
+    x, _ = sparse_mixture(rng, LUENGO_11, 30)
     plain = ubss.identify(x, method="mdl", n_sources=3)
     padded = ubss.identify(scale * np.pad(x, ((0, 0), (700, 0))), method="mdl", n_sources=3)
     np.testing.assert_allclose(padded.mixing / scale, plain.mixing)
 
 
 def test_angle_method_needs_two_sensors(rng):
-    x, _ = observe(rng, random_mixing(rng, 3, 5), 30)
+    x, _ = sparse_mixture(rng, random_mixing(rng, 3, 5), 30)
     with pytest.raises(Declined, match="two sensors"):
         ubss.identify(x, method="mdl")
 
@@ -111,7 +106,7 @@ def test_angle_method_needs_two_sensors(rng):
 )
 def test_bad_options(rng, options, message):
     with pytest.raises(ValueError, match=message):
-        ubss.identify(observe(rng, LUENGO_11, 30)[0], method="mdl", **options)
+        ubss.identify(sparse_mixture(rng, LUENGO_11, 30)[0], method="mdl", **options)
 
 
 def test_the_settings_that_the_paper_leaves_open_take_effect(rng):

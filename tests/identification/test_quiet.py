@@ -5,14 +5,14 @@ import pytest
 from scipy.signal import ShortTimeFFT, lfilter, resample_poly
 
 import ubss
+from tests.scenes import pan
+from tests.scores import worst_degrees
 from ubss.identification.single_source import single_source
 from ubss.models.spectral import quiet
-from ubss.models.stability import angles
 from ubss.signals.mixing import add_noise
 from ubss.signals.speech import load_corpus, speech_sources
 
-DEGREES = np.radians([35, 10, 60, 85])
-MIXING = np.array([np.cos(DEGREES), np.sin(DEGREES)])
+MIXING = pan(35, 10, 60, 85)
 
 
 def mixture(seed, decibels):
@@ -23,7 +23,7 @@ def mixture(seed, decibels):
 
 
 def is_right(found):
-    return found.n_sources == 4 and angles(MIXING, found.mixing).min(axis=1).max() < 5
+    return found.n_sources == 4 and worst_degrees(MIXING, found.mixing) < 5
 
 
 @pytest.mark.parametrize("faster", [1, 3])
@@ -55,8 +55,7 @@ def test_rumble_is_no_quiet_speaker():
 
 
 def test_what_a_codec_leaves_in_the_middle_is_no_speaker(rng):
-    turns = np.radians([39, 120])
-    x = [np.cos(turns), np.sin(turns)] @ speech_sources(rng, load_corpus(None), 2)
+    x = pan(39, 120) @ speech_sources(rng, load_corpus(None), 2)
     turn = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
     transform = ShortTimeFFT.from_window("hann", 1, 512, 256)
     mid, side = transform.stft(turn @ x)

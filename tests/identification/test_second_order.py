@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter, sawtooth, square
 
+from tests.scenes import resonances
 from ubss.errors import CountUnsettled, Declined
 from ubss.identification.second_order import second_order
 from ubss.metrics.matrix import matrix_error
@@ -11,10 +12,8 @@ from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import add_noise, random_mixing
 
 
-def resonant(rng, n_sensors, n_sources, n_samples=10_000):
-    poles = 0.93 * np.exp(1j * np.linspace(0.4, 2.7, n_sources))
-    white = rng.standard_normal((n_sources, n_samples))
-    sources = [lfilter([1], np.poly([p, p.conj()]), e) for p, e in zip(poles, white, strict=True)]
+def resonant(rng, n_sensors, n_sources):
+    sources = resonances(rng, np.linspace(0.4, 2.7, n_sources), 10_000, radius=0.93)
     mixing = random_mixing(rng, n_sensors, n_sources, 25)
     return mixing @ sources, mixing
 

@@ -1,5 +1,6 @@
 import json
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,17 +9,15 @@ from hypothesis import strategies as st
 from scipy.signal import hilbert, resample_poly
 
 import ubss
+from tests.scenes import pan, speech_scene
+from tests.scores import worst_degrees
 from ubss.errors import CountUnsettled, Declined
 from ubss.identification.single_source import single_source
 from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import add_noise, random_mixing
 from ubss.signals.speech import load_corpus, speech_sources
 
-
-def speech(seed, n_sensors, n_sources):
-    rng = np.random.default_rng(seed)
-    sources = speech_sources(rng, load_corpus(None), n_sources)
-    return sources, random_mixing(rng, n_sensors, n_sources, 15)
+speech = partial(speech_scene, min_angle=15)
 
 
 def melodies(rng, count, rate=22_050, notes=8):
@@ -32,12 +31,6 @@ def melodies(rng, count, rate=22_050, notes=8):
         return envelope * (np.sin(phases) / partials).sum(axis=0)
 
     return np.array([np.concatenate([note(q) for _ in range(notes)]) for q in range(count)])
-
-
-def worst_degrees(true, found):
-    assert found.shape == true.shape
-    cosines = np.abs((true / np.linalg.norm(true, axis=0)).T @ found)
-    return np.degrees(np.arccos(min(1, cosines.max(axis=1).min())))
 
 
 @pytest.mark.parametrize("size", [(2, 2), (2, 3), (2, 4), (3, 4), (3, 6), (4, 2), (8, 10)])
@@ -74,8 +67,7 @@ def test_any_rate(rate):
 
 
 def test_columns_five_degrees_apart():
-    angles = np.radians([20, 25, 80])
-    mixing = np.array([np.cos(angles), np.sin(angles)])
+    mixing = pan(20, 25, 80)
     assert worst_degrees(mixing, single_source(mixing @ speech(0, 2, 3)[0]).mixing) < 1
 
 
@@ -100,7 +92,7 @@ def test_columns_follow_the_channels_gains_and_order(scale, gain, order):
     sources, mixing = speech(0, 3, 4)
     change = (10**scale * np.diag([1, -1, 10**gain]))[order]
     found = np.linalg.solve(change, single_source(change @ mixing @ sources).mixing)
-    assert worst_degrees(mixing, found / np.linalg.norm(found, axis=0)) < 2
+    assert worst_degrees(mixing, found) < 2
 
 
 @pytest.mark.parametrize("count", [1, 4, 7])
@@ -157,8 +149,7 @@ def test_the_clicks_of_notes_that_start_together_are_no_sources(size):
 
 def test_hum_is_a_source():
     sources, _ = speech(0, 2, 3)
-    angles = np.radians([15, 45, 75, 120])
-    mixing = np.array([np.cos(angles), np.sin(angles)])
+    mixing = pan(15, 45, 75, 120)
     hum = 0.5 * sources.std() * np.sin(2 * np.pi * 50 / 16_000 * np.arange(sources.shape[1]))
     assert worst_degrees(mixing, single_source(mixing @ np.vstack([sources, hum])).mixing) < 2
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import ubss
-from ubss.models.stability import angles
+from tests.scenes import PANNING
+from tests.scores import worst_degrees
 from ubss.preprocess.prepare import prepare
 from ubss.signals.sparse import sparse_sources
 
 N = 8000
 TIME = np.arange(N)
-PANNING = np.array([[0.97, 0.64, -0.17], [0.26, 0.77, 0.98]])
 FAULTS = {
     "lost packets": lambda x: np.where(TIME // 800 == 1, 0, x + 3) - 3,
     "held value": lambda x: np.where(TIME // 200 == 4, x[800] + 1, x),
@@ -29,7 +29,7 @@ def test_the_matrix_is_found_despite(fault, rng):
     before, found = x.copy(), ubss.separate(x)
     np.testing.assert_array_equal(x, before)
     assert len(found.sources) == 3
-    assert angles(PANNING, found.mixing).min(axis=1).max() < 1
+    assert worst_degrees(PANNING, found.mixing) < 1
     late = np.s_[:, N // 2 :]
     heard = x[0, N // 2 :] > -9999
     likeness = np.corrcoef(sources[late][:, heard], found.sources[late][:, heard])[:3, 3:]

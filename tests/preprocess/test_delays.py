@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.signal import fftconvolve
 
 import ubss
+from tests.scenes import delayed
 from ubss.preprocess.delays import measure_delays
 from ubss.preprocess.lags import find_lags
 from ubss.signals.ar import ar_sources
@@ -52,9 +53,8 @@ def test_instantaneous_mixtures_pass(kind, seed, size, snr, length):
 @pytest.mark.parametrize("kind", ["ar", "sparse", "speech"])
 @pytest.mark.parametrize("delays", [(-0.9, 0.2, 0.7), (-2, 0, 3), (25, -11, 40)])
 def test_spaced_microphones_are_found(rng, kind, delays):
-    sources = KINDS[kind](rng, 3)
-    turn = np.exp(-2j * np.pi * np.outer(delays, np.fft.rfftfreq(sources.shape[1])))
-    x = np.array([PANNED[0] @ sources, PANNED[1] @ np.fft.irfft(np.fft.rfft(sources) * turn)])
+    images = delayed(KINDS[kind](rng, 3), np.outer(delays, [0, 1]))
+    x = np.einsum("mq,qmn->mn", PANNED, images)
     assert measure_delays(add_noise(x, rng.standard_normal(x.shape), 30)[0])
 
 

@@ -4,11 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ubss
+from tests.scenes import SQUARE as A
 from ubss.job import Job
 from ubss.preprocess.drift import baseline, find_window
 from ubss.preprocess.prepare import prepare
-
-A = np.array([[1, 0.5, -0.3], [0.2, 1, 0.6], [-0.5, 0.3, 1]])
 
 
 @pytest.mark.parametrize("left_over", [0, 1, 60, 127, 128, 255])

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import ubss
+from tests.scenes import SQUARE as A
 from ubss.preprocess import drift, gaps
 from ubss.preprocess.glitches import find_glitches
 from ubss.preprocess.prepare import prepare
@@ -14,7 +15,6 @@ from ubss.signals.ar import ar_sources
 from ubss.signals.sparse import sparse_sources
 
 N = 6000
-A = np.array([[1, 0.5, -0.3], [0.2, 1, 0.6], [-0.5, 0.3, 1]])
 SEEDS = st.integers(0, 10**6)
 KINDS = {
     "white": lambda rng: rng.laplace(size=(3, N)),

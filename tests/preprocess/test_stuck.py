@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import ubss
+from tests.scenes import PANNING
 from ubss.preprocess.stuck import find_clipping
 from ubss.signals.sparse import sparse_sources
 
 N = 8000
-PANNING = np.array([[0.97, 0.64, -0.17], [0.26, 0.77, 0.98]])
 LEVELS = {
     "square waves": lambda rng: signal.square(rng.uniform(0.01, 0.1, (3, 1)) * np.arange(N)),
     "counts": lambda rng: rng.poisson(0.3, (3, N)),

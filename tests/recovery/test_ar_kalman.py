@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,26 +9,18 @@ from scipy.linalg import block_diag, khatri_rao, toeplitz
 from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
 
 import ubss
+from tests.scenes import ar_scene
+from tests.scores import nmse
 from ubss.errors import Declined
 from ubss.recovery.ar_kalman import ar_kalman_unrepaired
-from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import random_mixing
 from ubss.signals.speech import load_corpus, speech_sources
+
+scene = partial(ar_scene, n_samples=1500)
 
 
 def separate(x, mixing, **options):
     return ubss.separate(x, mixing, method="ar_kalman", **options)
-
-
-def scene(seed, n_sensors=3, n_sources=5, n_samples=1500, order=10):
-    rng = np.random.default_rng(seed)
-    sources, ar = ar_sources(rng, n_sources, n_samples, order)
-    mixing = random_mixing(rng, n_sensors, n_sources)
-    return mixing @ sources, mixing, sources, ar
-
-
-def nmse(sources, found):
-    return 10 * np.log10(((found - sources) ** 2).sum(axis=1) / (sources**2).sum(axis=1))
 
 
 def table_one(x, mixing, order=3, ar=None, noise_var=None):
@@ -66,14 +59,14 @@ def assert_close(found, expected, tolerance=1e-7):
     noise_var=st.sampled_from([None, 0, 0.3]),
 )
 def test_agrees_with_statsmodels(seed, size, order, n_samples, noise_var):
-    x, mixing, _, _ = scene(seed, *size, n_samples, order=4)
+    x, mixing, _, _ = scene(seed, *size, n_samples=n_samples, order=4)
     found = separate(x, mixing, order=order, noise_var=noise_var).sources
     assert_close(found, table_one(x, mixing, order, noise_var=noise_var))
 
 
 @pytest.mark.parametrize("size", [(3, 5), (2, 5), (8, 20)])
 def test_given_models_need_no_khatri_rao_rank(size):
-    x, mixing, _, ar = scene(1, *size, 400, order=10 if size[1] < 20 else 3)
+    x, mixing, _, ar = scene(1, *size, n_samples=400, order=10 if size[1] < 20 else 3)
     assert_close(separate(x, mixing, ar=ar).sources, table_one(x, mixing, ar=ar))
 
 

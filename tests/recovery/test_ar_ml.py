@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from scipy.signal import butter, lfilter, resample_poly, sawtooth, sosfilt, square
 
 import ubss
+from tests.scenes import ar_scene as scene
+from tests.scores import sdr
 from ubss.identification.second_order import second_order
 from ubss.metrics.matrix import matrix_error
 from ubss.recovery import ar_ml as module
@@ -23,17 +25,6 @@ def ar_ml(x, mixing, **options):
 
 def ar_kalman(x, mixing, **options):
     return ubss.separate(x, mixing, method="ar_kalman", **options)
-
-
-def scene(seed, n_sensors=3, n_sources=5, n_samples=5000):
-    rng = np.random.default_rng(seed)
-    sources, ar = ar_sources(rng, n_sources, n_samples)
-    mixing = random_mixing(rng, n_sensors, n_sources)
-    return mixing @ sources, mixing, sources, ar
-
-
-def sdr(sources, estimate, permute=False):
-    return ubss.bss_eval(sources, estimate, filter_length=1, permute=permute).sdr.mean()
 
 
 def test_is_near_the_true_model_smoother_and_far_above_ar_kalman():

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ubss
+from tests.scores import nmse, sdr
 from ubss.errors import Declined
 from ubss.metrics.matrix import matrix_error
 from ubss.models.sparse.likelihood import TAILS, SparseModel
@@ -25,10 +26,6 @@ def observe(rng, mixing, noise, lengths=(), n=10_000):
 
 def separate(x, mixing=None, **options):
     return ubss.separate(x, mixing, method="bernoulli_gaussian", **options)
-
-
-def nmse(sources, estimate):
-    return 10 * np.log10(np.sum((sources - estimate) ** 2, axis=1) / np.sum(sources**2, axis=1))
 
 
 @pytest.mark.parametrize("noise_var", [None, 1e-4])
@@ -83,7 +80,7 @@ def test_convolutive_blind(rng):
     x, sources = observe(rng, LUENGO_12, 0.045, (3, 2))
     result = ubss.separate(x, convolutive=True)
     assert result.lengths == (3, 2)
-    assert ubss.bss_eval(sources, result.sources, filter_length=1).sdr.mean() > 20
+    assert sdr(sources, result.sources) > 20
 
 
 def test_filters_too_long_to_identify_can_be_given(rng):
@@ -141,10 +138,6 @@ def test_sizes_that_would_explode(rng):
         separate(np.tile(x, 40), rng.normal(size=(2, 64)), lengths=(63, 1))
 
 
-def sdr(sources, estimate):
-    return ubss.bss_eval(sources, estimate, filter_length=1, permute=False).sdr.mean()
-
-
 LAWS = {
     "laplace": lambda rng, shape: rng.laplace(size=shape),
     "student": lambda rng, shape: rng.standard_t(3, shape),
@@ -199,9 +192,7 @@ def test_sources_that_are_never_silent_beat_the_pseudo_inverse(rng, levels):
     mixing = np.array([[1, 0.5, -0.4], [0, 0.9, 0.9]])
     sources = np.array(levels)[:, None] * rng.standard_t(3, (3, 8000))
     ours, floor = (
-        ubss.bss_eval(
-            sources, ubss.separate(mixing @ sources, mixing, method=name).sources, filter_length=1
-        ).sdr.mean()
+        sdr(sources, ubss.separate(mixing @ sources, mixing, method=name).sources)
         for name in ("bernoulli_gaussian", "pseudo_inverse")
     )
     assert ours > floor + 0.3

@@ -3,15 +3,16 @@ import pytest
 from scipy.signal import ShortTimeFFT, get_window
 
 import ubss
+from tests.scenes import delayed
 from ubss.errors import CountUnsettled, Declined
 from ubss.signals.example import speakers
 
 
 def scene(gains, delays):
     """Images (Q, 2, N) of speakers with exact delays, fractional ones too."""
-    sources = speakers()[:, :48_000]
-    shifts = np.exp(-2j * np.pi * np.outer(delays, np.fft.rfftfreq(48_000)))
-    return np.stack([sources, np.c_[gains] * np.fft.irfft(np.fft.rfft(sources) * shifts)], axis=1)
+    images = delayed(speakers()[:, :48_000], np.outer(delays, [0, 1]))
+    images[:, 1] *= np.c_[gains]
+    return images
 
 
 def separate(x, **options):

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import signal
 
 import ubss
+from tests.scenes import resonances
+from tests.scores import sdr
 from ubss.models.independent.scores import FITTED, sample_scores
 from ubss.models.independent.views import Views
 from ubss.signals.mixing import perturb
@@ -13,18 +14,16 @@ from ubss.signals.speech import load_corpus, speech_sources
 N = 8000
 
 
-def resonance(rng, centre):
-    return signal.lfilter([1], [1, -1.8 * np.cos(centre), 0.81], rng.standard_normal(N))
-
-
 KINDS = {
     "peaked": (lambda rng: rng.laplace(size=(3, N)), 27),
     "skewed": (lambda rng: rng.exponential(size=(3, N)), 36),
     "flat": (lambda rng: rng.uniform(-1, 1, (3, N)), 32),
-    "coloured": (lambda rng: np.array([resonance(rng, w) for w in (0.5, 1.4, 2.3)]), 38),
+    "coloured": (lambda rng: resonances(rng, (0.5, 1.4, 2.3), N), 38),
     "speech": (lambda rng: speech_sources(rng, load_corpus(None), 3), 45),
     "one of each": (
-        lambda rng: np.array([rng.laplace(size=N), rng.uniform(-1, 1, N), resonance(rng, 1)]),
+        lambda rng: np.array(
+            [rng.laplace(size=N), rng.uniform(-1, 1, N), *resonances(rng, [1], N)]
+        ),
         30,
     ),
     "one Gaussian": (lambda rng: np.vstack([rng.laplace(size=(2, N)), rng.normal(size=N)]), 25),
@@ -37,8 +36,8 @@ def scene(rng, kind, m=3):
     return (sources - sources.mean(axis=1)[:, None]) / sources.std(axis=1)[:, None], mixing
 
 
-def sdr(sources, found):
-    return ubss.bss_eval(sources, found.sources, filter_length=1, permute=True).sdr.mean()
+def score(sources, found):
+    return sdr(sources, found.sources, permute=True)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -47,7 +46,7 @@ def sdr(sources, found):
 def test_each_kind_of_source_is_separated(kind, seed):
     sources, mixing = scene(np.random.default_rng(seed), kind)
     found = ubss.separate(mixing @ sources, method="ica")
-    assert sdr(sources, found) > KINDS[kind][1]
+    assert score(sources, found) > KINDS[kind][1]
     np.testing.assert_allclose(found.mixing @ found.sources, mixing @ sources, atol=1e-9)
     np.testing.assert_allclose(np.linalg.norm(found.mixing, axis=0), 1)
 
@@ -60,7 +59,9 @@ def test_spare_sensors_add_no_source_and_lower_the_noise(seed, m, noise):
     x = mixing @ sources + noise * rng.standard_normal((m, N))
     found = ubss.separate(x, method="ica")
     assert len(found.sources) == 3
-    assert sdr(sources, found) > min(sdr(sources, ubss.separate(x, mixing, method="ica")) - 1.5, 25)
+    assert score(sources, found) > min(
+        score(sources, ubss.separate(x, mixing, method="ica")) - 1.5, 25
+    )
 
 
 def test_a_rough_matrix_is_refined_in_its_own_order_and_scale(rng):
@@ -106,13 +107,12 @@ def test_notes_that_fade_together_do_not_trap_the_search(seed):
     rng, time = np.random.default_rng(seed), np.arange(2048)
     phases = rng.uniform(0.1, 2, (3, 8, 1)) * time + rng.uniform(0, 7, (3, 8, 1))
     sources = (np.sin(phases) * np.exp(-time / 1400)).reshape(3, -1)
-    assert sdr(sources, ubss.separate(scene(rng, "flat")[1] @ sources, method="ica")) > 40
+    assert score(sources, ubss.separate(scene(rng, "flat")[1] @ sources, method="ica")) > 40
 
 
 def test_faint_rhythms_beside_a_loud_burst_are_kept():
     rng = np.random.default_rng(1)
-    poles = [[1, -1.9 * np.cos(w), 0.9025] for w in (0.15, 0.3, 0.5)]
-    rhythms = np.array([signal.lfilter([1], each, rng.standard_normal(20_000)) for each in poles])
+    rhythms = resonances(rng, (0.15, 0.3, 0.5), 20_000, radius=0.95)
     burst = 200 * rng.standard_normal(20_000) * (np.arange(20_000) % 5000 < 1000)
     x = rng.standard_normal((4, 4)) @ np.vstack([rhythms, burst])
     assert len(ubss.separate(x, method="ica").sources) == 4

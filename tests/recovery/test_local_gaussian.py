@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,19 +9,15 @@ from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 import ubss
+from tests.scenes import speech_scene
 from ubss.recovery.wiener_oracle import wiener_oracle
-from ubss.signals.mixing import add_noise, perturb, random_mixing
-from ubss.signals.speech import load_corpus, speech_sources
+from ubss.signals.mixing import add_noise, perturb
+
+speech = partial(speech_scene, min_angle=20)
 
 
 def local_gaussian(x, mixing, **options):
     return ubss.separate(x, mixing, method="local_gaussian", **options)
-
-
-def speech(seed, n_sensors=3, n_sources=5):
-    rng = np.random.default_rng(seed)
-    sources = speech_sources(rng, load_corpus(None), n_sources)
-    return sources, random_mixing(rng, n_sensors, n_sources, 20)
 
 
 def snr(sources, found):

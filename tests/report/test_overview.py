@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ubss
+from tests.scenes import pan
 from ubss.report.outline import Outline
 
 RATE, TONES, DEGREES = 8000, (500, 3000), (20, 70)
@@ -18,7 +19,7 @@ def panels(figure):
 def test_it_shows_each_source_at_its_angle_time_and_frequency():
     time = np.arange(2 * RATE) / RATE
     sources = np.sin(2 * np.pi * np.outer(TONES, time)) * [2 * (time < 1), 1 * (time >= 1)]
-    mixing = np.array([np.cos(np.radians(DEGREES)), np.sin(np.radians(DEGREES))])
+    mixing = pan(*DEGREES)
     result = ubss.separate(mixing @ sources, mixing, method="pseudo_inverse", rate=RATE)
     shown = panels(result.plot())
 
