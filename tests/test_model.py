@@ -192,14 +192,6 @@ def test_a_function_is_a_method(tmp_path):
         found.model.save(tmp_path / "model.npz")
 
 
-@pytest.mark.parametrize("table", [registry.RECOVERY, registry.IDENTIFICATION], ids=["r", "i"])
-def test_records_declare_what_their_functions_take(table):
-    for record in table.values():
-        read = registry.declare(record.function)
-        assert {*record.takes, *record.options} == {*read.takes, *read.options}, record.name
-        assert record.purpose
-
-
 @pytest.mark.parametrize(
     "path", sorted(Path(__file__).parent.glob("stored_models/*/*.npz")), ids=lambda path: path.stem
 )

@@ -1,5 +1,8 @@
+"""The command line of `ubss run`, and the grids of jobs that it or a config declares."""
+
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -71,14 +74,6 @@ def test_work_that_jobs_share_is_done_once(project):
         ("-cn bare", "defaults: [config, _self_]"),
         ("-cn absent", "absent"),
         ("-cd nowhere", "no folder nowhere"),
-        ("signals=bursts", "FOLDER/signals/bursts.yaml, with --config-dir"),
-        ("methods=[other]", "FOLDER/method/other.yaml, with --config-dir"),
-        ("methods=[ridge, mln]", "A space has cut"),
-        ("methods.ridge.weight=1", "set as method.ridge.weight=1"),
-        ("snr=3", "did you mean signals.snr?"),
-        ("trails=3", "did you mean trials?"),
-        ("sweep.point=[3]", "did you mean sweep.points?"),
-        ("weight=3", "method.NAME.OPTION"),
     ],
 )
 def test_a_mistaken_grid_is_named(project, capsys, words, message):
@@ -86,11 +81,6 @@ def test_a_mistaken_grid_is_named(project, capsys, words, message):
     assert project.call(*words.split(), "out=run") == 1
     assert message in capsys.readouterr().err
     assert not Path("run").exists()
-
-
-@pytest.mark.parametrize("points", ["0,5,10", "range(0,15,5)"])
-def test_points_need_no_brackets(project, points):
-    assert project.plan(f"sweep.points={points}").config.sweep.points == [0, 5, 10]
 
 
 def test_jobs_from_before_an_edit_do_not_pass_for_a_parameters_effect(project):
@@ -129,3 +119,16 @@ PLAIN = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) |
 @given(PLAIN | st.lists(PLAIN, max_size=3) | st.dictionaries(st.sampled_from("ab"), PLAIN))
 def test_a_literal_reads_back(value):
     assert OverridesParser.create().parse_override(f"key={literal(value)}").value() == value
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", [[], ["cluster=local"]])
+def test_a_grid_gives_each_job_a_folder(project, launcher):
+    project.run(
+        "seed=1,2", "-m", "method.ridge.weight=0.1,3", "methods=[ridge,mln]", "out=grid", *launcher
+    )
+    tables = [project.scores(folder) for folder in Path("grid").glob("snr-*")]
+    assert len({table["sdr"].sum() for table in tables}) == 4
+    assert main(["compare", "grid", "--against=ridge", "--pool"]) == 0
+    settings = [f"seed={seed}, weight={weight}" for seed in (1, 2) for weight in (0.1, 3)]
+    assert list(pd.read_csv("grid/compare.csv")["settings"]) == settings

@@ -1,6 +1,5 @@
 """Users' sources, matrices, mixing, noise and measures."""
 
-import hashlib
 import importlib
 import json
 import sys
@@ -112,16 +111,6 @@ def project(project):
     }.items():
         Path(f"conf/method/{name}.yaml").write_text(f"_target_: parts.{name}\n{entries}\n")
     return project
-
-
-@pytest.mark.parametrize(
-    ("sweep", "expected"),
-    [("speech_snr", "24139b118767"), ("detection", "fd8c6d6d6bb6"), ("sparsity", "933630830674")],
-)
-def test_the_built_in_data_are_those_of_the_first_release(project, sweep, expected):
-    signals = project.plan(f"sweep={sweep}", small=False).cells[-1].setting.signals
-    x = Scene(signals, 0, 3).observe(signals.snr, None).x
-    assert hashlib.sha256((x.round(6) + 0.0).tobytes()).hexdigest()[:12] == expected
 
 
 def test_own_sources_mixing_and_noise_make_the_data(project):
@@ -252,17 +241,6 @@ def test_a_matrix_comes_from_a_file_and_counts_by_content(project):
     assert Scene(plan.cells[0].setting.signals, 0, 0).lengths == (2, 1)
 
 
-def test_any_key_can_vary_beside_the_axis(project):
-    words = ["sweep.by.method.ridge.weight=[0,9]", "sweep.by.size=[2x3,3x4]", "sweep.by.seed=[0,1]"]
-    scores = project.table("methods=[ridge,pseudo_inverse]", "trials=1", *words)
-    parameters = {"snr": "signals.snr", "weight": "method.ridge.weight", "size": "size"}
-    assert store.load(Path("run")).manifest["parameters"] == parameters | {"seed": "seed"}
-    nmse = scores.groupby(["method", "weight", "snr", "size", "seed"])["nmse"].mean()
-    assert_allclose(nmse["ridge", 0], nmse["pseudo_inverse", 9], atol=1e-5)
-    assert nmse["ridge"].nunique() == 16
-    assert scores.groupby("size")["source"].max().to_dict() == {"2x3": 2, "3x4": 3}
-
-
 def test_the_mixing_and_its_option_can_both_vary(project):
     words = ["sweep.axis=signals.mixing.min_angle", "sweep.by.mixing=[delays,room]"]
     cells = project.plan("methods=[dry]", *words).cells
@@ -270,11 +248,6 @@ def test_the_mixing_and_its_option_can_both_vary(project):
     assert len(found) == 4
     for point, mixing in found:
         assert (mixing["_target_"], mixing["min_angle"]) == (point["mixing"], point["min_angle"])
-
-
-def test_first_trial_moves_the_data(project):
-    later = project.table("methods=[mln]", "first_trial=4", "trials=2", out="later")
-    assert_array_equal(later["sdr"], project.table("methods=[mln]").query("trial >= 4")["sdr"])
 
 
 def test_diagnostics_and_traces_are_stored_and_outlive_the_parts(project):
@@ -315,11 +288,6 @@ def test_no_method_takes_the_name_of_the_references(project):
     words = ["methods=[reference]", "++method.reference._target_=ubss.separate", "sweep.listen=[0]"]
     with pytest.raises(ValueError, match="rename that method"):
         project.plan(*words)
-
-
-def test_no_is_not_taken_for_true(project):
-    with pytest.raises(ValueError, match="unit_power 'no'"):
-        project.plan("++signals.unit_power=no")
 
 
 def test_an_edited_part_is_run_anew_in_the_same_process(project):

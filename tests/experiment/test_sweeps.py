@@ -1,3 +1,4 @@
+import hashlib
 import json
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ubss.cli.main import main
+from ubss.experiment import store
 from ubss.experiment.compose import plan_of
 from ubss.experiment.data import Scene
 from ubss.experiment.schema import Signals
@@ -51,7 +53,14 @@ def test_mir_eval_as_the_scorer_gives_the_same_scores(project):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("trails=3", "trails"),
+        ("signals=bursts", "FOLDER/signals/bursts.yaml, with --config-dir"),
+        ("methods=[other]", "FOLDER/method/other.yaml, with --config-dir"),
+        ("methods=[ridge, mln]", "A space has cut"),
+        ("methods.ridge.weight=1", "set as method.ridge.weight=1"),
+        ("snr=3", "did you mean signals.snr?"),
+        ("trails=3", "did you mean trials?"),
+        ("sweep.point=[3]", "did you mean sweep.points?"),
+        ("weight=3", "method.NAME.OPTION"),
         ("+trails=3", "did you mean trials"),
         ("trials=many", "trials"),
         ("method=mln", "methods=[mln]"),
@@ -101,19 +110,6 @@ def test_the_folder_follows_from_the_identity_alone():
         assert plan_of([change]).name != name
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("launcher", [[], ["cluster=local"]])
-def test_a_grid_gives_each_job_a_folder(project, launcher):
-    project.run(
-        "seed=1,2", "-m", "method.ridge.weight=0.1,3", "methods=[ridge,mln]", "out=grid", *launcher
-    )
-    tables = [project.scores(folder) for folder in Path("grid").glob("snr-*")]
-    assert len({table["sdr"].sum() for table in tables}) == 4
-    assert main(["compare", "grid", "--against=ridge", "--pool"]) == 0
-    settings = [f"seed={seed}, weight={weight}" for seed in (1, 2) for weight in (0.1, 3)]
-    assert list(pd.read_csv("grid/compare.csv")["settings"]) == settings
-
-
 @given(st.integers(0, 99), st.integers(0, 9999), st.floats(-10, 60), st.floats(-60, -10))
 def test_sweep_points_only_scale_one_draw(seed, trial, snr, error):
     scene = Scene(Signals(n_sensors=2, n_sources=3, n_samples=64), seed, trial)
@@ -121,3 +117,41 @@ def test_sweep_points_only_scale_one_draw(seed, trial, snr, error):
     np.testing.assert_allclose(loud.x - scene.clean, 10 * (soft.x - scene.clean), atol=1e-8)
     np.testing.assert_array_equal(loud.mixing, soft.mixing)
     assert not loud.x.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("sweep", "expected"),
+    [("speech_snr", "24139b118767"), ("detection", "fd8c6d6d6bb6"), ("sparsity", "933630830674")],
+)
+def test_the_built_in_data_are_those_of_the_first_release(project, sweep, expected):
+    signals = project.plan(f"sweep={sweep}", small=False).cells[-1].setting.signals
+    x = Scene(signals, 0, 3).observe(signals.snr, None).x
+    assert hashlib.sha256((x.round(6) + 0.0).tobytes()).hexdigest()[:12] == expected
+
+
+def test_any_key_can_vary_beside_the_axis(project):
+    words = ["sweep.by.method.ridge.weight=[0,9]", "sweep.by.size=[2x3,3x4]", "sweep.by.seed=[0,1]"]
+    scores = project.table("methods=[ridge,pseudo_inverse]", "trials=1", *words)
+    parameters = {"snr": "signals.snr", "weight": "method.ridge.weight", "size": "size"}
+    assert store.load(Path("run")).manifest["parameters"] == parameters | {"seed": "seed"}
+    nmse = scores.groupby(["method", "weight", "snr", "size", "seed"])["nmse"].mean()
+    np.testing.assert_allclose(nmse["ridge", 0], nmse["pseudo_inverse", 9], atol=1e-5)
+    assert nmse["ridge"].nunique() == 16
+    assert scores.groupby("size")["source"].max().to_dict() == {"2x3": 2, "3x4": 3}
+
+
+def test_first_trial_moves_the_data(project):
+    later = project.table("methods=[mln]", "first_trial=4", "trials=2", out="later")
+    np.testing.assert_array_equal(
+        later["sdr"], project.table("methods=[mln]").query("trial >= 4")["sdr"]
+    )
+
+
+def test_no_is_not_taken_for_true(project):
+    with pytest.raises(ValueError, match="unit_power 'no'"):
+        project.plan("++signals.unit_power=no")
+
+
+@pytest.mark.parametrize("points", ["0,5,10", "range(0,15,5)"])
+def test_points_need_no_brackets(project, points):
+    assert project.plan(f"sweep.points={points}").config.sweep.points == [0, 5, 10]

@@ -118,3 +118,10 @@ def test_a_sheet_keeps_every_digit_and_has_no_thousands(tmp_path):
     content = read_signals([tmp_path / "a.xlsx"])
     np.testing.assert_allclose(content.samples, x, rtol=1e-15)
     assert content.labels[0].endswith('("a" b)')
+
+
+@pytest.mark.parametrize(("name", "said"), [("a.fif", "MNE FIF"), ("a.SET", "EEGLAB")])
+def test_a_known_format_without_a_reader_is_named(tmp_path, name, said):
+    (tmp_path / name).write_bytes(b"1234")
+    with pytest.raises(ValueError, match=f"{said}.*does not read; give EDF"):
+        read_signals([tmp_path / name])

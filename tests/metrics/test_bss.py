@@ -300,3 +300,13 @@ ONES = np.ones((2, 100))
 def test_bad_input_is_named(reference, estimate, taps, message):
     with pytest.raises(ValueError, match=message):
         ubss.bss_eval(reference, estimate, filter_length=taps)
+
+
+@given(seeds, st.sampled_from([(3, 200), (3, 2, 200)]))
+def test_si_sdr_follows_its_definition(seed, shape):
+    reference, noise = np.random.default_rng(seed).standard_normal((2, *shape))
+    estimate = -3 * (reference + noise + 0.5)
+    true, found = reference.reshape(3, -1), estimate.reshape(3, -1)
+    target = true * (np.vecdot(true, found) / np.vecdot(true, true))[:, None]
+    expected = 10 * np.log10(np.sum(target**2, axis=1) / np.sum((found - target) ** 2, axis=1))
+    assert_allclose(ubss.si_sdr(reference, estimate), expected, atol=1e-9)

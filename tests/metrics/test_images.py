@@ -93,13 +93,3 @@ def test_silent_images_are_named(rng):
     )
     assert scores.status == ("silent reference", "silent estimate", "ok")
     assert np.isnan(table(scores)).tolist() == [[True, True, False]] * 4
-
-
-@given(seeds, st.sampled_from([(3, 200), (3, 2, 200)]))
-def test_si_sdr_follows_its_definition(seed, shape):
-    reference, noise = np.random.default_rng(seed).standard_normal((2, *shape))
-    estimate = -3 * (reference + noise + 0.5)
-    true, found = reference.reshape(3, -1), estimate.reshape(3, -1)
-    target = true * (np.vecdot(true, found) / np.vecdot(true, true))[:, None]
-    expected = 10 * np.log10(np.sum(target**2, axis=1) / np.sum((found - target) ** 2, axis=1))
-    assert_allclose(ubss.si_sdr(reference, estimate), expected, atol=1e-9)

@@ -1,8 +1,12 @@
+"""The limits on a sweep's workers: time, threads and CPUs."""
+
 import os
 import time
 from pathlib import Path
 
 import pytest
+
+from ubss.experiment.workers import count_workers
 
 STUCK = """
 import os
@@ -80,3 +84,9 @@ def test_a_method_gets_one_thread(project, monkeypatch, jobs):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     assert set(project.table("methods=[threads]", f"n_jobs={jobs}")["status"]) == {"declined: 1"}
     assert os.environ["OMP_NUM_THREADS"] == "2"
+
+
+def test_workers_keep_to_the_allocation(monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "4")
+    assert [count_workers(n) for n in (-1, -2, 2, 16)] == [4, 3, 2, 4]
