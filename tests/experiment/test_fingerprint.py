@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from ubss.experiment import fingerprint
+from ubss.experiment.memory import hash_files
 
 CODE = '''"""A module."""
 import numpy as np
@@ -80,7 +81,11 @@ def test_the_versions_of_what_a_method_imports_are_recorded(project):
 
 def test_the_shipped_weights_count_for_the_learned_prior(project, monkeypatch):
     before = project.plan("methods=[learned]").cells[0].key
-    monkeypatch.setattr(fingerprint, "hash_files", lambda file: f"another {file.suffix}")
+    monkeypatch.setattr(
+        fingerprint,
+        "hash_files",
+        lambda file: "other" if file.suffix == ".onnx" else hash_files(file),
+    )
     fingerprint.fingerprint.cache_clear()
     plan = project.plan("methods=[learned,fastica]")
     assert plan.cells[0].key != before

@@ -1,7 +1,6 @@
 """The limits on a sweep's workers: time, threads and CPUs."""
 
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,6 @@ import pytest
 from ubss.experiment.workers import count_workers
 
 STUCK = """
-import os
 import re
 import subprocess
 import sys
@@ -25,14 +23,15 @@ from ubss.dsp.blocks import count_threads
 
 def stuck(x, mixing):
     if mixing[0, 0] < 0:
-        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(99)"])
+        code = "import time; time.sleep(99); open('outlived', 'w')"
+        child = subprocess.Popen([sys.executable, "-c", code])
         Path(f"pid_{child.pid}").touch()
         re.match("(a+)+b", "a" * 99)  # compiled code, which never lets go of the interpreter
     return np.linalg.pinv(mixing) @ x
 
 
 def slow_measure(reference, estimate):
-    time.sleep(0.4 * Path("slow").exists())
+    time.sleep(1.5)
     return np.ones(len(reference))
 
 
@@ -59,10 +58,9 @@ def running(pid):
 @pytest.mark.slow
 @pytest.mark.parametrize("words", ["n_jobs=1 timeout=2", "n_jobs=2 method.stuck.timeout=2"])
 def test_a_hung_call_is_one_failure_and_leaves_no_process(project, words):
-    start = time.monotonic()
     more = ["methods=[stuck,ridge]", "sweep.points=[10]", "trials=4", "sweep.listen=[0,1,2,3]"]
     assert project.call(*more, *words.split(), "out=run") == 1
-    assert time.monotonic() - start < 90
+    assert not Path("outlived").exists()
     scores = project.scores("run").set_index("method")
     assert set(scores.loc["ridge", "status"]) == {"ok"}
     assert set(scores.loc["stuck", "status"]) == {"ok", "failed: timeout after 2 s"}
@@ -73,9 +71,8 @@ def test_a_hung_call_is_one_failure_and_leaves_no_process(project, words):
 
 @pytest.mark.slow
 def test_only_the_method_is_timed(project):
-    Path("slow").touch()
-    words = ["methods=[ridge]", "sweep.measures=[hang.slow_measure]", "trials=1", "timeout=0.25"]
-    assert set(project.table(*words)["status"]) == {"ok"}
+    words = ["methods=[ridge]", "sweep.measures=[hang.slow_measure]", "trials=1", "timeout=1"]
+    assert set(project.table(*words, "sweep.points=[10]")["status"]) == {"ok"}
 
 
 @pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.slow)])

@@ -164,9 +164,10 @@ def test_sources_take_the_scale_and_sign_of_their_columns():
 @pytest.mark.parametrize("frame", [None, 256])
 @pytest.mark.parametrize("noise_var", [None, 0.01])
 def test_survives_digital_silence(frame, noise_var):
-    x, mixing, sources, _ = scene(4, n_samples=6000)
+    _, mixing, sources, _ = scene(4, n_samples=6000)
     sources[:, :1000] = sources[:, 2000:5000] = sources[0] = 0
-    result = separate(mixing @ sources, mixing, frame=frame, noise_var=noise_var)
+    x = mixing @ sources
+    result = separate(x, mixing, frame=frame, noise_var=noise_var)
     assert not result.sources[:, :1000].any()
     assert np.abs(result.sources[:, 4000:5000]).max() < 1e-6
     assert (result.sources**2).sum() < 10 * (x**2).sum()
