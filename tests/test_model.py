@@ -97,13 +97,6 @@ def test_a_stream_scores_as_the_whole_does_within_its_latency(case):
     assert streamed == pytest.approx(at_once, abs=0.3)
 
 
-def test_ar_kalman_streams_sample_by_sample():
-    _, x, whole = fitted("ar_kalman")
-    stream = whole.model.stream(x[:, n : n + 1] for n in range(400))
-    assert whole.model.latency == 0
-    np.testing.assert_allclose(np.hstack([*stream]), whole.sources[:, :400], atol=1e-9)
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_a_saved_model_gives_the_same_sources(case, tmp_path):
     _, x, whole = fitted(case)

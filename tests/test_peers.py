@@ -44,7 +44,7 @@ def test_the_seed_alone_decides_the_start(rng):
 
 
 @pytest.mark.slow
-def test_the_method_files_run_in_a_sweep_of_rooms(tmp_path, monkeypatch):
+def test_the_method_files_run_in_a_sweep_with_delays(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = [*PEERS, "duet"]
     scores = ubss.sweep(

@@ -1,7 +1,6 @@
 """`ubss evaluate`, as a user runs it."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,5 +117,5 @@ def test_filters_too_long_for_the_signals_are_remarked_on_or_refused(evaluate):
 def test_other_rates_and_lengths_are_refused(evaluate, capsys):
     assert "lengths differ" in evaluate(S, S[:, 1:], fails=True)
     soundfile.write("fast.wav", S[0], 16_000)
-    assert main(["evaluate", "--reference=r1.wav", f"--estimate={Path('fast.wav')}"]) == 1
+    assert main(["evaluate", "--reference=r1.wav", "--estimate=fast.wav"]) == 1
     assert "rates differ" in capsys.readouterr().err

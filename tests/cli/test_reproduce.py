@@ -88,7 +88,6 @@ def test_a_figure_without_all_its_readings_gets_no_verdict(tmp_path):
 
 
 def test_a_corpus_reaches_every_sweep_of_speech(tmp_path, monkeypatch):
-    pytest.importorskip("pyroomacoustics")
     clips, given = Path(speech.__file__).with_name("clips"), {}
     monkeypatch.setattr("ubss.experiment.compose.plan_of", " ".join)
     monkeypatch.setattr(

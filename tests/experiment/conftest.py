@@ -117,8 +117,8 @@ class Project:
         return pd.read_parquet(Path(folder, "scores.parquet")).drop(columns="seconds")
 
     @staticmethod
-    def wait(condition, seconds=200):
-        end = time.monotonic() + seconds
+    def wait(condition):
+        end = time.monotonic() + 200
         while not condition():
             assert time.monotonic() < end, "waited in vain"
             time.sleep(0.05)

@@ -21,10 +21,10 @@ class Pipe:
         self.write = file.write
 
 
-def encode(path, form, codec, piped=False, x=X, rate=RATE, **options):
+def encode(path, form, codec, piped=False, rate=RATE, **options):
     with path.open("wb") as file, av.open(Pipe(file) if piped else file, "w", form, options) as out:
         track = out.add_stream(codec, rate, layout="stereo")
-        frame = av.AudioFrame.from_ndarray(x.astype("f4"), "fltp", "stereo")
+        frame = av.AudioFrame.from_ndarray(X.astype("f4"), "fltp", "stereo")
         frame.rate, frame.pts = rate, 0
         out.mux([*track.encode(frame), *track.encode(None)])
     return path

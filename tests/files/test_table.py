@@ -30,8 +30,8 @@ def wide(separator=",", labels=("", "")):
     return "".join(label + separator.join(map(str, row)) + "\n" for label, row in rows)
 
 
-def read(folder, content, name="mix.csv", **options):
-    path = folder / name
+def read(folder, content, **options):
+    path = folder / "mix.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return read_signals([path], **options)
 

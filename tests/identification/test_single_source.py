@@ -20,9 +20,9 @@ from ubss.signals.speech import load_corpus, speech_sources
 speech = partial(speech_scene, min_angle=15)
 
 
-def melodies(rng, count, rate=22_050, notes=8):
+def melodies(rng, count):
     """Instruments an octave apart that play in one key and on one beat, so they share partials."""
-    time, partials = np.arange(rate // 2) / rate, np.arange(1, 7)[:, None]
+    time, partials = np.arange(11_025) / 22_050, np.arange(1, 7)[:, None]
     envelope = np.minimum(50 * np.minimum(time, time[::-1]), 1) * np.exp(-3 * time)
 
     def note(octave):
@@ -30,7 +30,7 @@ def melodies(rng, count, rate=22_050, notes=8):
         phases = 2 * np.pi * (pitch * partials * time + rng.random(partials.shape))
         return envelope * (np.sin(phases) / partials).sum(axis=0)
 
-    return np.array([np.concatenate([note(q) for _ in range(notes)]) for q in range(count)])
+    return np.array([np.concatenate([note(q) for _ in range(8)]) for q in range(count)])
 
 
 @pytest.mark.parametrize("size", [(2, 2), (2, 3), (2, 4), (3, 4), (3, 6), (4, 2), (8, 10)])
@@ -120,6 +120,15 @@ def test_a_source_that_never_sounds_alone_leaves_the_count_open():
         single_source(np.array([sources[0], sources[1], hidden + 0.2 * sources[1]]))
 
 
+def test_a_hidden_source_within_the_span_of_the_others_leaves_the_count_open():
+    sources, _ = speech(0, 3, 4)
+    hidden = hilbert(sources.sum(axis=0)).imag / 2
+    mixing = np.array([[1, 0, 0, 0.6, 0.7], [0, 1, 0, 0.6, -0.7], [0, 0, 1, 0.5, 0]])
+    assert single_source(mixing[:, :4] @ sources).n_sources == 4
+    with pytest.raises(CountUnsettled):
+        single_source(mixing @ np.vstack([sources, hidden]))
+
+
 def test_too_short(rng):
     x = rng.standard_normal((2, 32))
     with pytest.raises(CountUnsettled, match="n_sources"):
@@ -152,12 +161,3 @@ def test_hum_is_a_source():
     mixing = pan(15, 45, 75, 120)
     hum = 0.5 * sources.std() * np.sin(2 * np.pi * 50 / 16_000 * np.arange(sources.shape[1]))
     assert worst_degrees(mixing, single_source(mixing @ np.vstack([sources, hum])).mixing) < 2
-
-
-def test_so_does_one_within_the_span_of_the_others(rng):
-    sources, _ = speech(0, 3, 4)
-    hidden = hilbert(sources.sum(axis=0)).imag / 2
-    mixing = np.array([[1, 0, 0, 0.6, 0.7], [0, 1, 0, 0.6, -0.7], [0, 0, 1, 0.5, 0]])
-    assert single_source(mixing[:, :4] @ sources).n_sources == 4
-    with pytest.raises(CountUnsettled):
-        single_source(mixing @ np.vstack([sources, hidden]))

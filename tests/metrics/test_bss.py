@@ -46,9 +46,9 @@ def by_definition(reference, estimate, taps):
     return np.transpose(rows)
 
 
-def mir_eval(reference, estimate, permute=False):
+def mir_eval(reference, estimate):
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        return bss_eval_sources(reference, estimate, permute)
+        return bss_eval_sources(reference, estimate, False)
 
 
 def speech(rng, count, length):

@@ -65,7 +65,7 @@ def test_first_guess_is_stable_on_few_samples(rng):
         assert np.abs(np.roots([1, *-row])).max() < 1
 
 
-def test_the_work_is_bounded_and_a_cut_is_reported(model, rng):
+def test_the_work_is_bounded_and_a_cut_is_reported(model):
     bands = exact_bands(model, 1e8)
     start = first_guess(bands, model.mixing, 3)
     ample, scant = Fitter(), Fitter(share=1e-5)

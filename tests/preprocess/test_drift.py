@@ -19,7 +19,7 @@ def test_the_baseline_holds_up_to_the_last_sample(left_over):
     assert errors[..., -1].std() < 0.01  # a cubic through 256 samples has 0.005 at its end
 
 
-def blind(x, **keywords):
+def facts(x, **keywords):
     return Job(x, **keywords).prepared()[1].facts
 
 
@@ -48,9 +48,9 @@ def test_slow_sources_are_separated(rng, draw, noise):
 
 def test_the_count_decides_on_a_trend(rng):
     x = A @ [np.linspace(0, 5, 8000), *rng.laplace(size=(2, 8000))]
-    assert "drift_window" in blind(x)
-    assert "drift_window" in blind(x, n_sources=2)
-    assert "drift_window" not in blind(x, n_sources=3)
+    assert "drift_window" in facts(x)
+    assert "drift_window" in facts(x, n_sources=2)
+    assert "drift_window" not in facts(x, n_sources=3)
 
 
 @settings(max_examples=10)
@@ -58,12 +58,12 @@ def test_the_count_decides_on_a_trend(rng):
 def test_a_wave_on_top_of_the_sources_is_drift(seed, size):
     rng = np.random.default_rng(seed)
     x = A @ rng.laplace(size=(3, 8000)) + size * np.outer([1, -0.5, 0.8], wave(rng, 4, 8000))
-    assert "drift_window" in blind(x)
+    assert "drift_window" in facts(x)
 
 
 def test_a_wave_that_travels_over_spare_sensors_is_drift(rng):
     x = rng.standard_normal((6, 2)) @ rng.laplace(size=(2, 8000))
-    assert "drift_window" in blind(x + [3 * wave(rng, 4, 8000) for _ in x])
+    assert "drift_window" in facts(x + [3 * wave(rng, 4, 8000) for _ in x])
 
 
 def test_short_white_recordings_have_no_drift(rng):
@@ -87,5 +87,5 @@ def test_a_random_walk_under_the_sources_is_drift(rng):
 
 def test_under_a_given_matrix_a_slow_wave_is_left_out_of_the_fit(rng):
     x = A @ [wave(rng, 4, 8000), *rng.laplace(size=(2, 8000))]
-    assert "drift_window" not in blind(x)
-    assert "drift_window" in blind(x, mixing=A, lengths=(1, 1, 1))
+    assert "drift_window" not in facts(x)
+    assert "drift_window" in facts(x, mixing=A, lengths=(1, 1, 1))

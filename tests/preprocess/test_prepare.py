@@ -29,8 +29,8 @@ def chunks(rng, x):
     return np.split(x, np.sort(rng.integers(0, x.shape[1], 30)), axis=1)
 
 
-def wander(rng, n=N):
-    return 4 * np.sin(np.linspace(0, 5, n) + rng.uniform(0, 7, (3, 1)))
+def wander(rng):
+    return 4 * np.sin(np.linspace(0, 5, N) + rng.uniform(0, 7, (3, 1)))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -110,11 +110,16 @@ def test_scales_with_the_input_and_keeps_silence(method, stft, scale):
 
 
 @pytest.mark.parametrize(
-    ("method", "size", "stft"), [("mln", (8, 20), 64), ("nondisjoint", (12, 40), None)]
+    ("method", "size", "stft"),
+    [
+        ("mln", (8, 20, 100), 64),
+        ("mln", (8, 16, 100_000), 512),
+        ("nondisjoint", (12, 40, 100), None),
+    ],
 )
-def test_too_many_subsets_are_declined(method, size, stft):
+def test_too_long_a_search_of_subsets_is_declined(method, size, stft):
     with pytest.raises(Declined, match="subsets"):
-        separate(*scene(0, *size, 100), method, stft)
+        separate(*scene(0, *size), method, stft)
 
 
 @pytest.mark.parametrize("stft", [0, 511, 512.0, True, "512"])
@@ -137,8 +142,3 @@ def test_a_saved_model_streams_the_same_sources(tmp_path, method, size, stft):
     chunks = np.split(x, [1, 8, 200, 201, 460], axis=1)
     streamed = np.hstack(list(ubss.load(tmp_path / "model.npz").stream(chunks)))
     np.testing.assert_allclose(streamed, separate(x, mixing, method, stft), atol=1e-9)
-
-
-def test_a_long_search_is_declined():
-    with pytest.raises(Declined, match="subsets"):
-        separate(*scene(0, 8, 16, 100_000), "mln", 512)

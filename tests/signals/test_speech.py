@@ -13,10 +13,10 @@ from ubss.signals.speech import find_clip, load_corpus, speech_sources
 SHORT = 0.1  # seconds
 
 
-def write(path, seed, rate=16000, seconds=0.2, **options):
+def write(path, seed, seconds=0.2, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
-    samples = np.random.default_rng(seed).integers(-9000, 9000, int(rate * seconds), np.int16)
-    soundfile.write(path, samples, rate, **options)
+    samples = np.random.default_rng(seed).integers(-9000, 9000, int(16000 * seconds), np.int16)
+    soundfile.write(path, samples, 16000, **options)
     return samples
 
 
