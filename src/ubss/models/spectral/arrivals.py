@@ -18,6 +18,7 @@ STEEP = 12  # steepness of the onsets that tell sources apart
 _FINE = 4  # lags per sample
 _REACH = 8  # a frame is this many times as long as the longest delay
 _INVERTED = np.float32(0.8)
+_ERROR = 0.003  # of a measured path, as a share of its power
 _TINY = np.float32(1e-20)
 
 
@@ -53,6 +54,15 @@ class Arrivals(NamedTuple):
         paths = self.covariances(whitening, window)
         along = np.tensordot(h.doubled(covariances), paths, ((1, 2, 3), (1, 2, 3)))
         return along / (np.einsum("kmmf->k", covariances)[:, None] + _TINY)
+
+
+def for_paths(whitening: np.ndarray) -> np.ndarray:
+    """The matrices (F, M, M) that take a measured path to the likeliest true one, whitened.
+
+    The `whitening` itself would blow up the path's error where the recording is nearly empty.
+    """
+    errors = _ERROR * whitening @ whitening.mT.conj()
+    return np.linalg.solve(np.eye(whitening.shape[1]) + errors, whitening)
 
 
 def path_spectra(x: np.ndarray, window: int) -> np.ndarray:

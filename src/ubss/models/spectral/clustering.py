@@ -33,10 +33,17 @@ class Clusters(NamedTuple):
         return cls(covariances, np.full((count, n_frames, n_bins), 1 / count, np.float32))
 
 
-def cluster(spectra: np.ndarray, start: Clusters, iterations: int, reach: float | None) -> Clusters:
+def cluster(
+    spectra: np.ndarray,
+    start: Clusters,
+    iterations: int,
+    reach: float | None,
+    expected: np.ndarray | None = None,
+) -> Clusters:
     """EM on spectra (2, M, T, F), whose lengths do not matter. It overwrites `start.posteriors`.
 
     A bin's prior is the mean posterior of its frame within `reach` bins, or uniform for None.
+    `expected` covariances count as further bins, as many as their mean eigenvalue says.
     """
     (sums, posteriors), (_, m, n_frames, n_bins) = start, spectra.shape
     near = _neighbours(n_bins, WIDTH, reach) if reach else np.zeros((n_bins, 1), np.float32)
@@ -45,6 +52,9 @@ def cluster(spectra: np.ndarray, start: Clusters, iterations: int, reach: float 
         precisions = _precisions(sums, _FLOOR)
         sums = np.empty_like(precisions)
         _classify(*map(h.rows, (precisions, spectra, posteriors, sums)), priors, m, n_frames)
+        if expected is not None:
+            bins = np.einsum("qijf,qijf->qf", h.doubled(precisions), sums)[:, None, None]
+            sums = bins * h.regular(sums, 0) + expected
     return Clusters(sums, posteriors)
 
 

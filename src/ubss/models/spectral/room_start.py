@@ -1,10 +1,12 @@
 """A first `Room`, with the sources in one order at all frequencies."""
 
+from functools import partial
+
 import numpy as np
 
 from ubss.models.spectral import hermitian as h
 from ubss.models.spectral import notes
-from ubss.models.spectral.arrivals import Arrivals, onsets, rises
+from ubss.models.spectral.arrivals import Arrivals, for_paths, onsets, rises
 from ubss.models.spectral.clustering import Clusters, align, cluster, log_likelihood
 from ubss.models.spectral.counting import SPREAD, Sources
 from ubss.models.spectral.pooling import settle
@@ -21,6 +23,7 @@ from ubss.models.spectral.room_fit import (
 
 _LOWEST = 1025  # bins on which the paths are measured
 _AUDIBLE = 4  # times the power of the noise, above which a bin is clustered
+_TRUST = 30  # bins that a path counts as at each frequency, if all of its sound is direct
 _DRY = -0.35  # nats per bin and channel that the paths may lose to the clusters, without walls
 
 
@@ -33,16 +36,16 @@ def from_voices(x: np.ndarray, sources: Sources, noise: np.ndarray, analysis: An
     raw, window = h.planes(analysis.forward(x)), analysis.window
     white = whitening(raw)
     spectra, power = h.multiply(white, raw), h.mean_power(raw)
-    paths = h.regular(sources.arrivals.covariances(white, window), SPREAD)
+    paths = h.regular(sources.arrivals.covariances(for_paths(white), window), SPREAD)
     shares = np.pad(sources.shares, ((0, 0), (1, 1)), "edge")[..., None]
     room = Room.of(white, paths).with_noise(noise)
     start = Clusters(paths, shares.repeat(power.shape[1], axis=2))
-    found = _cluster(spectra * _heard(room, power), start, power)
+    trust = _TRUST * np.float32(sources.directness[:, None, None, None] ** 2)
+    found = _cluster(spectra * _heard(room, power), start, trust * paths, power)
     fitted = Fitted(room.with_covariances(found.covariances), spectra, found.posteriors * power)
     fitted = improve(fitted, analysis, 5)
     facts = {"margins": sources.margins.tolist(), "directness": sources.directness.tolist()}
-    # Posterior variances compare two rooms only where the sources outnumber the channels.
-    if len(paths) > len(x) and (dry := _without_walls(raw, found, fitted, analysis)):
+    if dry := _without_walls(raw, found, fitted, analysis):
         analysis = analysis._replace(dry=True)
         fitted = improve(dry, analysis, 5)
     return Start(fitted, analysis, facts)
@@ -114,13 +117,14 @@ def _heard(room: Room, power: np.ndarray) -> np.ndarray:
     return power >= np.minimum(_AUDIBLE * np.minimum(noise, weakest), mean / 2)
 
 
-def _cluster(spectra: np.ndarray, start: Clusters, power: np.ndarray) -> Clusters:
+def _cluster(
+    spectra: np.ndarray, start: Clusters, expected: np.ndarray, power: np.ndarray
+) -> Clusters:
     """Tie the frequencies together by ever narrower bands, as distant ones have less in common.
 
-    Two steps with no tie let each frequency show its own clusters to the second alignment.
+    Two steps with no tie let each frequency show its own clusters to the alignment. A few seconds
+    give a frequency too few frames for its covariances, so they lean on the `expected` ones.
     """
-    rising = rises(power, 2)
-    found = cluster(spectra, start, 6, 512)
-    found = cluster(spectra, align(found, rising, (np.inf, 256, 64)), 8, 256)
-    found = cluster(spectra, found, 2, None)
-    return cluster(spectra, align(found, rising, (128, 48)), 3, 64)
+    step = partial(cluster, spectra, expected=expected)
+    found = step(step(start, 8, 256), 2, None)
+    return step(align(found, rises(power, 2), (64, 32)), 3, 64)
