@@ -19,14 +19,17 @@ OUTCOMES = ("right", "refused", "wrong, with a note", "wrong in silence")
 DOUBTS = ("not sharp", "not stable", "may still be mixed")
 
 
+def is_doubted(found: ubss.Separation | ubss.Model) -> bool:
+    return any(each in note for note in found.diagnostics.get("notes", ()) for each in DOUBTS)
+
+
 def default_call(drawn: Scene, **options: str) -> tuple[int, float, bool] | None:
     """The count, the SDR, and whether a note doubts them; None for a refusal."""
     try:
         found = ubss.separate(drawn.x, **drawn.told, **options)
     except ValueError:
         return None
-    notes = " ".join(found.diagnostics.get("notes", ()))
-    return len(found.sources), late_sdr(drawn, found.sources), any(d in notes for d in DOUBTS)
+    return len(found.sources), late_sdr(drawn, found.sources), is_doubted(found)
 
 
 def best_named(drawn: Scene) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import room_scenes
-from quality_auto import DOUBTS, OUTCOMES
+from quality_auto import OUTCOMES, is_doubted
 from room_music import band
 from scipy.signal import lfilter, resample_poly
 from sensor_scenes import noisy, sdr, standard
@@ -33,8 +33,7 @@ def judge(x: np.ndarray, count: int, is_good: Callable[[Any], bool], **told: Any
         return "refused"
     if len(found.sources) == count and is_good(found):
         return "right"
-    doubted = any(each in note for note in found.diagnostics["notes"] for each in DOUBTS)
-    return "wrong, with a note" if doubted else "wrong in silence"
+    return "wrong, with a note" if is_doubted(found) else "wrong in silence"
 
 
 def counts(tally: Counter[str]) -> str:

@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from quality_auto import is_doubted
 from room_music import BANDS, band
 from room_scenes import RATE, coincident, filtered, placed, speakers
 from tables import publish
@@ -21,7 +22,15 @@ ORDINARY = [
     *[(3, 0.35, 0.1), (4, 0.25, 0.05), (2, "surrey_room_a")],
 ]
 HARD = [(2, "air_stairway"), (2, "polimi_office"), (4, "polimi_office"), (2, 0.5, 0.2)]
-OUTCOMES = ["Right", "Refused", "Too few", "Too many"]
+OUTCOMES = [
+    "Scenes",
+    "Right",
+    "Of those, with a note",
+    "Refused",
+    "Wrong with a note",
+    "Too few in silence",
+    "Too many in silence",
+]
 
 
 def scenes(args: argparse.Namespace) -> Iterator[tuple[str, int, np.ndarray]]:
@@ -68,12 +77,16 @@ def scenes(args: argparse.Namespace) -> Iterator[tuple[str, int, np.ndarray]]:
         yield "music", len(parts), room(band(rng, parts, 10), place).sum(axis=0)
 
 
-def outcome(x: np.ndarray, q: int) -> str:
+def outcome(x: np.ndarray, q: int) -> list[str]:
     try:
-        count = ubss.fit(x, method="full_rank", iterations=0, window=2048).n_sources
+        model = ubss.fit(x, method="full_rank", iterations=0, window=2048)
     except ubss.Declined:
-        return "Refused"
-    return "Right" if count == q else "Too few" if count < q else "Too many"
+        return ["Refused"]
+    if model.n_sources == q:
+        return ["Right", "Of those, with a note"][: 1 + is_doubted(model)]
+    if is_doubted(model):
+        return ["Wrong with a note"]
+    return ["Too few in silence" if model.n_sources < q else "Too many in silence"]
 
 
 def main() -> None:
@@ -87,16 +100,17 @@ def main() -> None:
     for kind, q, x in scenes(parser.parse_args()):
         found = outcome(x, q)
         for name in kind, *["ordinary, all"] * kind.startswith("ordinary"):
-            tallies.setdefault(name, Counter())[found] += 1
+            tallies.setdefault(name, Counter()).update(["Scenes", *found])
     publish(
         "rooms_count",
         "Rooms: counting the sources",
         "`full_rank` without `n_sources` or `rate`. An ordinary scene is ten seconds of "
         "LibriSpeech on two to four microphones 5 cm to 1 m apart in a simulated room of 0.15 to "
         "0.35 s, or on a dummy head in a measured one, with the speakers at least 20° apart. The "
-        "other kinds differ from it as named. The last two columns are wrong without a refusal.",
-        ["Kind", "Scenes", *OUTCOMES],
-        [[kind, each.total(), *(each[o] for o in OUTCOMES)] for kind, each in tallies.items()],
+        "other kinds differ from it as named. The count was trained on other readers, and on no "
+        "measured room.",
+        ["Kind", *OUTCOMES],
+        [[kind, *(each[o] for o in OUTCOMES)] for kind, each in tallies.items()],
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from ubss.signals.ar import ar_sources
+from ubss.signals.example import RATE
 from ubss.signals.mixing import add_noise, mix, random_mixing
 from ubss.signals.sparse import sparse_sources
 from ubss.signals.speech import load_corpus, speech_sources
@@ -52,3 +53,10 @@ def sparse_mixture(rng, mixing, snr, lengths=(), sparsity=0.8, amplitudes="gauss
     if snr is None:
         return clean, 0.0
     return add_noise(clean, rng.standard_normal(clean.shape), snr, per_channel=False)
+
+
+def chords(rng, n_sources, n=64_000):
+    """Each source holds a random note of twenty partials for half a second at a time."""
+    pitch = 110 * 2 ** (rng.integers(24, size=(n_sources, n // 8000)).repeat(8000, axis=1) / 12)
+    phase = 2 * np.pi * np.cumsum(pitch, axis=1) / RATE
+    return sum(np.sin(k * phase + rng.uniform(0, 6, (n_sources, 1))) / k for k in range(1, 19))

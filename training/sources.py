@@ -13,18 +13,25 @@ _HELD_OUT = 10  # one file in this many is kept for validation
 _LOBES = 4  # of the Lanczos kernel that changes the speed
 
 
-def read_speech(folder: Path) -> tuple[Tensor, Tensor]:
-    """The files under `folder` end to end at unit power: those to train on, and those held out."""
+def read_files(folder: Path) -> list[np.ndarray]:
+    """The audio files under `folder`, in one channel at `RATE` and at unit power."""
     known = {f".{name.lower()}" for name in soundfile.available_formats()}
     files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in known)
     if len(files) < 2:
         raise SystemExit(f"Training needs two audio files or more, but {folder} has {len(files)}.")
-    parts: tuple[list[np.ndarray], list[np.ndarray]] = [], []
-    for number, file in enumerate(files):
+    found = []
+    for file in files:
         samples, file_rate = soundfile.read(file, dtype="float32", always_2d=True)
         samples = resample_poly(samples.mean(axis=1), RATE, file_rate)
-        parts[number % _HELD_OUT == 0].append((samples - samples.mean()) / (samples.std() + 1e-9))
-    return torch.tensor(np.concatenate(parts[0])), torch.tensor(np.concatenate(parts[1]))
+        found.append((samples - samples.mean()) / (samples.std() + 1e-9))
+    return found
+
+
+def read_speech(folder: Path) -> tuple[Tensor, Tensor]:
+    """The files under `folder` end to end: those to train on, and those held out."""
+    files = read_files(folder)
+    kept = [each for number, each in enumerate(files) if number % _HELD_OUT]
+    return torch.tensor(np.concatenate(kept)), torch.tensor(np.concatenate(files[::_HELD_OUT]))
 
 
 def uniform(low: float, high: float, *shape: int) -> Tensor:

@@ -1,7 +1,8 @@
-"""`full_rank` on speakers with known images, and the choice between a room and a matrix."""
+"""`full_rank` on speakers with known images."""
 
 import json
 import tracemalloc
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -10,22 +11,20 @@ from scipy.optimize import linear_sum_assignment
 from scipy.signal import fftconvolve, lfilter, resample_poly
 
 import ubss
+from tests.scenes import chords, delayed
 from ubss.dsp.stft import hann, stft
 from ubss.errors import CountUnsettled
 from ubss.models.spectral.calibration import sparsest_window
-from ubss.models.spectral.choice import in_room
 from ubss.models.spectral.hermitian import mean_power
 from ubss.models.spectral.notes import is_music, measure_holding
 from ubss.models.spectral.room import Room, whitening
-from ubss.models.spectral.room_count import standings
+from ubss.models.spectral.room_evidence import followed
 from ubss.models.spectral.room_excerpt import excerpt
 from ubss.models.spectral.room_start import _heard
 from ubss.recovery.full_rank import full_rank
 from ubss.signals import rooms
-from ubss.signals.ar import ar_sources
 from ubss.signals.example import PANNING, RATE, in_a_room, speakers
-from ubss.signals.mixing import random_mixing
-from ubss.signals.sparse import sparse_sources
+from ubss.signals.speech import load_corpus, speech_sources
 
 SPEECH = speakers()
 IMAGES = in_a_room(SPEECH)
@@ -42,29 +41,16 @@ def separate(x, n_sources=3, **keywords):
     return ubss.separate(x, method="full_rank", n_sources=n_sources, **keywords)
 
 
-def delayed(sources, delays):
-    """Images (Q, M, N) for delays (Q, M) in samples."""
-    turns = np.exp(-2j * np.pi * np.array(delays)[..., None] * np.fft.rfftfreq(sources.shape[1]))
-    return np.fft.irfft(turns * np.fft.rfft(sources)[:, None])
-
-
 def diffuse(rng, sources, taps):
     """A mixture through noise that decays by 60 dB, with no direct path."""
     responses = rng.standard_normal((len(sources), 2, taps)) * np.logspace(0, -3, taps)
     return fftconvolve(sources[:, None], responses, axes=2)[..., : sources.shape[1]].sum(axis=0)
 
 
-def chords(rng, n_sources, n=64_000):
-    """Each source holds a random note of twenty partials for half a second at a time."""
-    pitch = 110 * 2 ** (rng.integers(24, size=(n_sources, n // 8000)).repeat(8000, axis=1) / 12)
-    phase = 2 * np.pi * np.cumsum(pitch, axis=1) / RATE
-    return sum(np.sin(k * phase + rng.uniform(0, 6, (n_sources, 1))) / k for k in range(1, 19))
-
-
-def trio(rng, n_notes=16, length=6000):
+def trio(rng):
     """A bass and two higher parts. Each plucks five pitches of its own, a little out of step."""
-    pitches = np.array([[49], [165], [370]]) * 2 ** (rng.choice([0, 2, 3, 5, 7], (3, n_notes)) / 12)
-    time = np.arange(length) / RATE
+    pitches = np.array([[49], [165], [370]]) * 2 ** (rng.choice([0, 2, 3, 5, 7], (3, 16)) / 12)
+    time = np.arange(6000) / RATE
     notes = sum(np.sin(2 * np.pi * k * pitches[..., None] * time) / k for k in range(1, 13))
     parts = (notes * np.exp(-4 * time) * np.minimum(1, 100 * time[::-1])).reshape(3, -1)
     return np.array([np.roll(part, 1500 * q) for q, part in enumerate(parts)])
@@ -273,13 +259,39 @@ def test_microphones_at_one_point_do_not_settle_the_count(rng):
     assert refusal.value.likely == 3
 
 
-def test_half_of_a_speaker_does_not_stand(rng):
-    powers = np.abs(stft(SPEECH[:2], hann(1024), 256)) ** 2
-    share = rng.random(powers.shape[1:])
-    split = np.array([powers[0], share * powers[1], (1 - share) * powers[1]])
-    whole, parts = (standings(np.full(len(each), 0.1), each) for each in (powers, split))
-    assert min(*whole, parts[0]) > 1.4
-    assert parts[1:].max() < 0.7
+def test_half_of_a_speaker_follows_the_other_half(rng):
+    sizes = np.abs(stft(SPEECH[:2], hann(1024), 256))
+    share = rng.random(sizes.shape[1:])
+    split = np.array([sizes[0], share * sizes[1], (1 - share) * sizes[1]])
+    found = followed(np.add.reduceat(split, np.arange(0, 128, 16), axis=2))
+    assert found[0] < 0.3 < 0.8 < found[1:].min()
+
+
+def test_the_probability_of_a_count_is_borne_out():
+    """On short clips that the network has not met, no sure count is wrong and most are sure."""
+    outcomes = []
+    for seed in range(24):
+        rng, count = np.random.default_rng(seed), 1 + seed % 3
+        sources = speech_sources(rng, load_corpus(None), count)
+        x = rooms.delays(rng, sources, 2 + seed // 12, max_delay=4).sum(axis=0)
+        with suppress(CountUnsettled):
+            found = full_rank(x, iterations=0, window=1024)
+            sure = found.diagnostics["count_probability"] >= 0.9
+            assert sure != any("not sharp" in note for note in found.diagnostics["notes"])
+            outcomes += [len(found.mixing.lengths) == count] * sure
+    assert all(outcomes)
+    assert len(outcomes) > 12
+
+
+def test_a_few_seconds_on_spare_microphones_are_separated_at_low_frequencies_too():
+    scores = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        images = rooms.delays(rng, speech_sources(rng, load_corpus(None), 2), 4, max_delay=2)
+        x = images.sum(axis=0)
+        x += 0.03 * x.std() * rng.standard_normal(x.shape)
+        scores.append(sdr(images, separate(x, 2).images))
+    assert min(scores) > 12, scores
 
 
 def test_the_excerpt_keeps_a_speaker_who_says_little():
@@ -301,33 +313,3 @@ def test_bins_of_sensor_noise_are_not_clustered_but_those_of_a_hum_are(rng):
         room = Room.of(whitening(raw), np.ones((1, 2, 2, 64), np.float32))
         heard = _heard(room.with_noise(2 * covariance[None]), mean_power(raw))
         assert heard.mean() == pytest.approx(kept, abs=0.06)
-
-
-@pytest.mark.parametrize(
-    "draw",
-    [
-        lambda rng: SPEECH,
-        lambda rng: SPEECH[:, :20_000],
-        lambda rng: chords(rng, 3),
-        lambda rng: ar_sources(rng, 3, 50_000)[0],
-        lambda rng: sparse_sources(rng, 3, 50_000, 0.9),
-    ],
-)
-@pytest.mark.parametrize("m", [2, 5])
-def test_a_room_is_chosen_for_delays_and_never_for_a_matrix(rng, draw, m):
-    sources, mixing = draw(rng), random_mixing(rng, m, 3)
-    noise = 0.01 * sources.std() * rng.standard_normal((m, sources.shape[1]))
-    assert not in_room(mixing @ sources + noise)
-    late = delayed(sources, np.outer([-3, 2, 5], np.arange(m)))
-    assert in_room(late.sum(axis=0) + noise)
-
-
-def test_a_delay_that_only_one_stretch_shows_is_no_room():
-    x = PANNING @ SPEECH
-    x[:, :24_000] = X[:, :24_000]
-    assert in_room(X)
-    assert not in_room(x)
-
-
-def test_a_recording_too_short_to_tell_is_not_taken_for_a_room():
-    assert not in_room(X[:, :1000])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ubss.dsp.stft import stft
-from ubss.models.spectral import learned, network
+from ubss.models.spectral import learned, network, room_evidence
 from ubss.models.spectral.calibration import root_hann
 from ubss.models.spectral.wiener import Sensors
 from ubss.recovery.full_rank import full_rank
@@ -69,6 +69,21 @@ def test_rooms_train_and_resume(torch, tmp_path):
     resumed = train(tmp_path, "--kind", "room")
     assert ("Step 2" in resumed, "Step 3" in resumed) == (False, True)
     assert (tmp_path / "room_1.onnx").exists()
+
+
+def test_the_count_is_trained_on_what_ubss_then_computes(torch, tmp_path):
+    clips = ROOT / "src" / "ubss" / "signals" / "clips"
+    command = [sys.executable, "-m", "training.count", clips, tmp_path, "--scenes", "8"]
+    subprocess.run(command, cwd=ROOT, check=True)
+    from training.count import observe, read_readers
+
+    with np.load(tmp_path / "count.npz") as file:
+        weights = dict(file)
+    (clusterings, count), odds = observe(read_readers(clips), 1), None
+    assert len(clusterings) > 1
+    for evidence in clusterings:
+        odds = room_evidence.chances(evidence, odds, weights)
+        assert odds[np.sign(count - len(evidence)) + 1] > 0.9
 
 
 def test_the_filter_of_a_room_is_that_of_ubss(torch):

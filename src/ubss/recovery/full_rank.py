@@ -31,7 +31,7 @@ from ubss.stored import stored
 _MOST_CHANNELS = 16
 _FEW = 4  # channels that find the sources; clusters in more would fit chance and not move
 _SECONDS = 0.128  # of the first window, whose bins are 7.8 Hz apart
-_WINDOWS = (1024, 6144)  # its range in samples, which is 8 to 48 kHz
+_WINDOWS = (1024, 12_288)  # its range in samples, which is 8 to 96 kHz
 _MUSIC_WINDOWS = (2048, 4096)  # its range for music of an unknown rate
 _LEAST_MUSIC, _USUAL_RATE = 5, 16_000  # seconds, and the rate that is assumed for them
 _ENOUGH = 32  # of its lengths in a recording
@@ -77,7 +77,7 @@ def full_rank(
     """
     _check(x, mixing, window, iterations)
     passes = priors.count_passes(prior, passes)
-    first, holding = _first_analysis(x, rate, n_sources)
+    first, holding = first_analysis(x, rate, n_sources)
     few = np.linspace(0, len(x) - 1, min(len(x), _FEW)).round().astype(int)
     length = _SEGMENT * first.window
     segments = np.clip(_VALUES // (length * len(x) * (n_sources or 4)), *_SEGMENTS)
@@ -145,7 +145,7 @@ class FullRank(Separator):
         return np.float64(self.level) * images
 
 
-def _first_analysis(
+def first_analysis(
     x: np.ndarray, rate: float | None, n_sources: int | None
 ) -> tuple[Analysis, float]:
     """Frames of about 128 ms, and how far x (M, N) holds its notes.

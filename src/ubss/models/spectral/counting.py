@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ubss.models.spectral import hermitian as h
-from ubss.models.spectral.arrivals import STEEP, Arrivals, candidates, onsets, rises
-from ubss.models.spectral.clustering import Clusters, align, cluster
+from ubss.models.spectral.arrivals import STEEP, Arrivals, candidates, for_paths, onsets
+from ubss.models.spectral.clustering import Clusters, cluster
 from ubss.models.spectral.room import pooled_whitening
 
 SPREAD = 0.1  # of a cluster around its direct path, at first
@@ -31,6 +31,8 @@ class Sources(NamedTuple):
     frames : (Q, T) weights of the onsets that each source has to itself.
     margins : (Q,), near 0 for a cluster that adds no direction.
     directness : (Q,) coherence of the channels along each path, beyond chance; at most 1.
+    fits : (Q,) share of each source's whitened onsets that lies along its path.
+    dropped : the margin of the cluster that was dropped last, or 0.
     """
 
     arrivals: Arrivals
@@ -38,6 +40,8 @@ class Sources(NamedTuple):
     frames: np.ndarray
     margins: np.ndarray
     directness: np.ndarray
+    fits: np.ndarray
+    dropped: float
 
 
 def thin(spectra: np.ndarray, window: int, count: int) -> Iterator[Sources]:
@@ -47,7 +51,7 @@ def thin(spectra: np.ndarray, window: int, count: int) -> Iterator[Sources]:
     """
     raw, m = h.planes(spectra), len(spectra)
     power = h.mean_power(raw)
-    matrices = pooled_whitening(raw, _NEARBY)
+    matrices = for_paths(pooled_whitening(raw, _NEARBY))
     white = h.multiply(matrices, raw)
     weights = onsets(power, 1, STEEP) * (power.mean(axis=0) / power.mean()) ** _TILT
     per_frame = weights.sum(axis=1)
@@ -56,9 +60,8 @@ def thin(spectra: np.ndarray, window: int, count: int) -> Iterator[Sources]:
     members = candidates(spectra, weights, window, count)
     arrivals = Arrivals.of(h.scatter(raw, members[..., None] * for_raw), window)
     covariances = h.regular(arrivals.covariances(matrices, window), SPREAD)
-    found = cluster(white, Clusters.start(covariances, len(weights)), 3, np.inf)
-    found = align(cluster(white, found, 2, None), rises(power, 1), (np.inf, np.inf))
-    found = cluster(white, found, 1, np.inf)
+    found = cluster(white, Clusters.start(covariances, len(weights)), 4, np.inf)
+    dropped = 0.0
     while len(found.posteriors):
         found = cluster(white, found, 1, np.inf)
         members = (np.vecdot(found.posteriors, weights) / per_frame) ** 4 + np.float32(1e-9)
@@ -79,7 +82,10 @@ def thin(spectra: np.ndarray, window: int, count: int) -> Iterator[Sources]:
             (members * per_frame)[order],
             margins[order],
             directness[order],
+            np.diag(fits)[order],
+            dropped,
         )
+        dropped = float(margins.min())
         # A pull towards its path keeps a quiet source's cluster from straying to a louder one.
         pulled = h.regular(found.covariances, SPREAD) + arrivals.covariances(matrices, window) * m
         left = (np.delete(each, margins.argmin(), axis=0) for each in (pulled, found.posteriors))

@@ -1,30 +1,25 @@
 """Settle how many sources a room holds, and refuse clusters that are no basis for a separation.
 
-Two witnesses speak for a source. Its cluster has a margin, so its direct path is its own. And once
-separated it is no *echo*: its loudness does not follow the other outputs', as that of a part of
-another source, of its reverberation or of a blend of two would. The *standing* weighs both.
+The clusters are thinned until none of them is likely to be spare. The probability that they are
+just the sources then decides whether the count is taken, noted as doubtful, or asked for.
 """
 
 from collections.abc import Callable, Iterator
 from itertools import chain
 
 import numpy as np
-import scipy  # which loads scipy.optimize when it is first used
 
 from ubss.errors import CountUnsettled, Declined, option
 from ubss.models.spectral.arrivals import Arrivals
 from ubss.models.spectral.counting import Sources
 from ubss.models.spectral.notes import is_music
+from ubss.models.spectral.room_evidence import Chances, chances, describe, shipped_weights
 from ubss.models.spectral.room_fit import Start
 
 _SPARE = 2  # clusters beyond the sources
-_TRIED = (9, 13, 18)  # clusters to start from, in turn, where the count is unknown
+TRIED = (9, 13, 18)  # clusters to start from, in turn, where the count is unknown
 _LEAST, _CLEAR = 0.03, 0.12  # margins: one that is worth a fit, and one that chance seldom gives
-_ECHO_WEIGHT, _EVEN = 4.3, 0.024  # by logistic regression on rooms with known counts
-_DOUBTFUL = (0.7, 1.4)  # standings that settle nothing
-_CROWD, _SURE = 5, 3  # so many sources often hide another, unless all have this standing
-_BANDS = 8  # in which loudness is followed
-_PAUSE = 0.1  # of the usual loudness
+_LIKELY, _SHARP = 0.7, 0.9  # probabilities at which a count is taken, and taken without a note
 _COINCIDENT = 0.2  # samples within which the sources' delays are the same
 _SAME = 0.05  # samples of delay, and radians of level, within which paths are one
 _AGREED = 6.5  # dB between factorisations, below which they are often no better than the mixture
@@ -42,9 +37,10 @@ Thinned = Callable[[int], Iterator[Sources]]  # `thin`, from so many clusters
 
 
 def count_sources(thinned: Thinned, fit: Callable[[Sources], Start], holding: float) -> Start:
-    """The `fit` of the most sources that all stand. `holding` is that of `measure_holding`."""
-    for most in _TRIED:
-        for sources in filter(_stand_out, thinned(most)):
+    """The `fit` of the likeliest number of sources. `holding` is that of `measure_holding`."""
+    for most in TRIED:
+        rated: dict[int, Chances] = {}
+        for sources in filter(stand_out, thinned(most)):
             count = len(sources.margins)
             music = is_music(holding, count)
             _require_direct_sound(sources)
@@ -53,51 +49,38 @@ def count_sources(thinned: Thinned, fit: Callable[[Sources], Start], holding: fl
             if not music and _has_moved(sources, 1):
                 raise _unsettled(f"{_MOVED}, unless the sources sound one after another")
             start = fit(sources)
-            standing = standings(sources.margins, start.fitted.variances)
-            if count == 1 or standing.min() > _DOUBTFUL[0]:
+            evidence = describe(sources, start)
+            odds = rated[count] = chances(evidence, rated.get(count + 1), shipped_weights())
+            if count == 1 or odds.fewer < odds.same + odds.more:
                 break
         if music or count <= most - _SPARE:
-            if cause := _doubt(sources, standing.min(), music):
-                likely = count - int(count > 1 > standing.min())
+            if cause := _doubt(sources, odds, music):
+                likely = count + int(odds.more > odds.same)
                 raise _unsettled(f"{cause}. There may be {likely}", likely)
-            return start._replace(diagnostics=start.diagnostics | {"standings": standing.tolist()})
-    raise _unsettled(f"There seem to be more than {_TRIED[-1] - _SPARE} sources")
+            facts = {"count_probability": odds.same, "notes": _notes(count, odds)}
+            return start._replace(diagnostics=start.diagnostics | facts)
+    raise _unsettled(f"There seem to be more than {TRIED[-1] - _SPARE} sources")
 
 
-def _doubt(sources: Sources, standing: float, music: bool) -> str | None:
-    """Why `sources` with this least `standing` may be too few or too many, if they may."""
+def _doubt(sources: Sources, odds: Chances, music: bool) -> str | None:
+    """Why `sources` may be too few or too many, if that is too likely to go on."""
     if music:
         return "The sources hold their notes, so a room hides how many they are"
-    if len(sources.margins) == 1:
-        return None
-    if np.ptp(sources.arrivals.delays, axis=0).max() < _COINCIDENT:
+    delays = sources.arrivals.delays
+    if len(delays) > 1 and np.ptp(delays, axis=0).max() < _COINCIDENT:
         return "The sources differ in level but not in delay, so a room hides how many they are"
-    if standing < (_SURE if len(sources.margins) >= _CROWD else _DOUBTFUL[1]):
+    if odds.same < _LIKELY:
         return "The sources do not stand out clearly enough to be counted"
     return None
 
 
-def standings(margins: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """How well each source (Q,) stands, by its margin and its `variances` (Q, T, F).
-
-    At 1 it is as likely to be one as not.
-    """
-    sizes = np.sqrt(variances)
-    loudness = np.add.reduceat(sizes, np.arange(_BANDS) * sizes.shape[2] // _BANDS, axis=2)
-    total = loudness.sum(axis=(0, 2))
-    loudness = loudness[:, total > _PAUSE * np.average(total, weights=total)]  # all share a pause
-    loudness = (loudness - loudness.mean(axis=1, keepdims=True)).reshape(len(sizes), -1)
-    return margins * np.exp(-_ECHO_WEIGHT * _followed(loudness)) / _EVEN
-
-
-def _followed(courses: np.ndarray) -> np.ndarray:
-    """Each row's correlation with the best sum of the others. Taking turns is not following."""
-    units = (courses / np.linalg.norm(courses, axis=1, keepdims=True)).T
-    left = [
-        scipy.optimize.nnls(units * (np.arange(len(courses)) != q), unit)[1]
-        for q, unit in enumerate(units.T)
-    ]
-    return np.sqrt(1 - np.square(left).clip(0, 1))
+def _notes(count: int, odds: Chances) -> list[str]:
+    other = count + 1 if odds.more > odds.fewer or count == 1 else count - 1
+    note = (
+        f"The count is not sharp: {count} has a probability of {odds.same:.0%}, and there may be "
+        f"{other}. Give {option('n_sources')} if you know it."
+    )
+    return [note] * (odds.same < _SHARP)
 
 
 def given_sources(thinned: Thinned, n_sources: int) -> tuple[Sources, list[str]]:
@@ -110,7 +93,7 @@ def given_sources(thinned: Thinned, n_sources: int) -> tuple[Sources, list[str]]
                 "stretches in which everything stays in place."
             )
     _require_direct_sound(sources)
-    shown = len(next(filter(_stand_out, chain([sources], groupings))).margins)
+    shown = len(next(filter(stand_out, chain([sources], groupings))).margins)
     if shown == n_sources or sources.directness.max() < _FAINT:
         return sources, []
     if shown == 1:
@@ -134,7 +117,7 @@ def require_told_apart(paths: Arrivals, agreement: float) -> None:
         )
 
 
-def _stand_out(sources: Sources) -> bool:
+def stand_out(sources: Sources) -> bool:
     return len(sources.margins) == 1 or sources.margins.min() > _LEAST
 
 
