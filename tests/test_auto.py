@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import ubss
+from tests.scenes import SQUARE, pan, resonances
 from ubss import review
 from ubss.models.stability import Sightings
 from ubss.recovery.pseudo_inverse import pseudo_inverse
@@ -24,22 +25,13 @@ SEEDS = st.integers(0, 10**6)
 FEW = settings(max_examples=4)
 
 
-def resonances(rng, count):
-    poles = [[1, -1.8 * np.cos(w), 0.81] for w in np.linspace(0.5, 2.5, count)]
-    return np.array([signal.lfilter([1], each, rng.standard_normal(8000)) for each in poles])
-
-
 KINDS = {
     "sparse": lambda rng, q: sparse_sources(rng, q, 6000, 0.9),
     "speech": lambda rng, q: speech_sources(rng, load_corpus(None), q),
-    "coloured": resonances,
+    "coloured": lambda rng, q: resonances(rng, np.linspace(0.5, 2.5, q), 8000),
     "Laplace": lambda rng, q: rng.laplace(size=(q, 8000)),
     "uniform": lambda rng, q: rng.uniform(-1, 1, (q, 8000)),
 }
-
-
-def pan(*degrees):
-    return np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
 
 
 def scene(rng, kind, mixing, snr=35):
@@ -60,8 +52,7 @@ def sdr(sources, result):
 
 
 def matrix_for(kind):
-    square = np.array([[1, 0.5, -0.3], [0.2, 1, 0.6], [-0.5, 0.3, 1]])
-    return square if kind in ("Laplace", "uniform") else pan(10, 50, 100)
+    return SQUARE if kind in ("Laplace", "uniform") else pan(10, 50, 100)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +151,7 @@ def test_the_result_does_not_depend_on(kind, change):
 @pytest.mark.parametrize("kind", KINDS)
 @FEW
 @given(seed=SEEDS)
-def test_nor_on_other_seeds(kind, change, seed):
+def test_on_other_seeds_the_result_does_not_depend_on(kind, change, seed):
     check_a_change(kind, change, seed)
 
 
@@ -310,13 +301,6 @@ def test_a_panned_mix_with_a_little_reverberation_keeps_its_matrix(rng):
     wet = signal.fftconvolve(sources.sum(axis=0)[None], tails, axes=1)[:, : x.shape[1]]
     found = separate(x + 0.1 * x.std() / wet.std() * wet)
     assert found.mixing.shape == (2, 3)
-
-
-def test_a_further_tone_makes_the_components_dependent():
-    sources = np.sin(np.outer([0.1, 0.37, 0.8], np.arange(8000)))
-    for mixing, dependent in (pan(0, 70), False), (pan(0, 70, 125), True):
-        found = ubss.fit(mixing @ sources[: mixing.shape[1]], method="ica")
-        assert (found.diagnostics["dependence"] > 4) == dependent
 
 
 def at_a_higher_rate(rng, x, factor):

@@ -21,7 +21,7 @@ unless it is called image SDR; [Metrics](metrics.md) defines both."""
 SECTIONS = [
     ("The papers", [], ["kalman"]),
     ("Speech and music", ["beyond_speech_*"], ["speech", "learned"]),
-    ("Rooms", ["beyond_room*"], ["rooms"]),
+    ("Rooms", ["beyond_reverberation", "beyond_spacing", "beyond_room_size"], ["rooms"]),
     ("Coloured sources", ["beyond_snr", "beyond_size", "beyond_mixing_error"], ["coloured"]),
     ("Sparse sources", [], ["sparse"]),
     ("The default call and real sensors", [], ["auto", "sensors"]),

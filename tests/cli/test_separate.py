@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from PIL import Image
 from scipy.io import loadmat, savemat
 
 import ubss
+from tests import scores
+from tests.scenes import WIDE as A
 from ubss.cli import separation
 from ubss.cli.main import main
 from ubss.cli.separate import add_arguments
@@ -24,9 +27,9 @@ from ubss.signals.ar import ar_sources
 from ubss.signals.mixing import LUENGO_12, LUENGO_12_LENGTHS, add_noise, mix
 from ubss.signals.sparse import sparse_sources
 
-A = np.array([[0.95, 0.7, -0.3], [0.3, 0.7, 0.95]])
 S = sparse_sources(np.random.default_rng(0), 3, 3000, 0.9)
 X = A @ S
+sdr = partial(scores.sdr, permute=True)
 OTHERS = {"mixing.csv", "model.npz", "diagnostics.json", "overview.png"}
 
 
@@ -62,10 +65,6 @@ def audio(folder, stem="source"):
 
 def matrix(folder):
     return np.loadtxt(f"{folder}/mixing.csv", delimiter=",", skiprows=1)
-
-
-def sdr(reference, estimate):
-    return ubss.bss_eval(reference, estimate, filter_length=1, permute=True).sdr.mean()
 
 
 def test_the_example_from_start_to_finish(run):

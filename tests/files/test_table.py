@@ -146,6 +146,7 @@ def test_a_jump_in_the_time_leaves_the_rate_and_is_told(tmp_path, lost):
     rows = lines("{t},{a},{b}")
     content = read(tmp_path, "\n".join(["time,a,b", *rows[:100], *rows[100 + lost :]]))
     assert content.rate == 250
+    assert "as seconds it gives 250 Hz" in content.notes[0]
     assert "jumps after sample 100" in content.notes[1]
 
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ubss
-from tests.scenes import resonances
+from tests.scenes import pan, resonances
 from tests.scores import sdr
 from ubss.signals.mixing import perturb
 from ubss.signals.speech import load_corpus, speech_sources
@@ -97,3 +97,10 @@ def test_faint_rhythms_beside_a_loud_burst_are_kept():
     burst = 200 * rng.standard_normal(20_000) * (np.arange(20_000) % 5000 < 1000)
     x = rng.standard_normal((4, 4)) @ np.vstack([rhythms, burst])
     assert len(ubss.separate(x, method="ica").sources) == 4
+
+
+def test_a_further_tone_makes_the_components_dependent():
+    sources = np.sin(np.outer([0.1, 0.37, 0.8], np.arange(8000)))
+    for mixing, dependent in (pan(0, 70), False), (pan(0, 70, 125), True):
+        found = ubss.fit(mixing @ sources[: mixing.shape[1]], method="ica")
+        assert (found.diagnostics["dependence"] > 4) == dependent

@@ -10,21 +10,17 @@ from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 import ubss
+from tests.scenes import pan
 from ubss.models.spectral import network, priors
 from ubss.signals.example import in_a_room, speakers
 from ubss.signals.mixing import add_noise
 from ubss.signals.speech import load_corpus, speech_sources
 
-
-def pan(*degrees):
-    return np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
-
-
 A = pan(15, 45, 75)
 
 
-def speech(count=3, seed=0):
-    return speech_sources(np.random.default_rng(seed), load_corpus(None), count)
+def speech():
+    return speech_sources(np.random.default_rng(0), load_corpus(None), 3)
 
 
 def separate(x, mixing=A, prior="learned", **options):

@@ -34,6 +34,8 @@ def without_clocks(content: Content, names: Names, mixed: bool) -> Content:
         ):
             found, jumps = _rate(values.astype(float), (time["unit"] or "").lower())
             rate = found or rate
+            if found and not time["unit"]:
+                notes[-1] += f", and as seconds it gives {found:g} Hz"
             if found and len(jumps):
                 notes.append(
                     f"the time jumps after sample {jumps[0] + 1}"
