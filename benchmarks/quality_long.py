@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,8 +28,10 @@ def separate(
     folder: Path, name: str, threads: int, options: list[str]
 ) -> tuple[float, float, float]:
     """Run the command. Returns its wall time and CPU time in seconds, and its peak in GB."""
+    shutil.rmtree(folder / name, ignore_errors=True)
+    os.sync()  # the disk's work for an earlier run is not this run's
     start = time.perf_counter()
-    words = [sys.executable, "-m", "ubss", "separate", f"{name}.wav", "-o", name, "--overwrite"]
+    words = [sys.executable, "-m", "ubss", "separate", f"{name}.wav", "-o", name]
     env = {name: value for name, value in os.environ.items() if "_THREADS" not in name}
     env["OMP_NUM_THREADS"] = str(threads)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -90,7 +93,7 @@ def main() -> None:
         "Long recordings",
         f"`ubss separate --method local_gaussian` finds three speakers ({corpus.name}) in a "
         "48 kHz stereo WAV file with a DC offset. Times are by the wall clock, from start to "
-        f"exit, and the best of {ROUNDS}. The SDR is gain-only, over the last minute.",
+        f"exit, into a new folder, and the best of {ROUNDS}. The SDR is gain-only, over the last minute.",
         ["Length", "Prior", "One core", "Two cores", "Speed-up", "Peak memory", "SDR"],
         rows,
     )

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
+from threading import current_thread
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
+_WORKER = "ubss-core"  # the name of the threads that share the cores
 
 
 class Blocks(NamedTuple):
@@ -64,7 +66,7 @@ def map_on_cores(function: Callable[[_In], _Out], items: Iterable[_In]) -> Itera
     items = chain(first, items)
     if len(first) > 1 and (threads := count_threads()) > 1:
         # BLAS's own threads would spin on the cores that the items need.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads, _WORKER) as pool:
             pending: deque[Future[_Out]] = deque()
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -75,7 +77,12 @@ def map_on_cores(function: Callable[[_In], _Out], items: Iterable[_In]) -> Itera
 
 
 def count_threads() -> int:
-    """The cores that this process may use, and at most OMP_NUM_THREADS, which workers set to 1."""
+    """The cores that this process may use, and at most OMP_NUM_THREADS, which workers set to 1.
+
+    A thread that already shares the cores has one.
+    """
+    if current_thread().name.startswith(_WORKER):
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores or 1, int(limit) if limit.isdigit() else 8)

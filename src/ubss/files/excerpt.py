@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import scipy  # which loads scipy.fft when it is first used
 
 from ubss.dsp.blocks import map_on_cores
 from ubss.files.content import CHUNK, Stream
@@ -53,19 +54,29 @@ def _directions(chunk: np.ndarray) -> np.ndarray:
     if chunk.shape[1] < CHUNK:  # the last one
         chunk = np.pad(chunk, ((0, 0), (0, CHUNK - chunk.shape[1])))
     frames = np.nan_to_num(chunk.reshape(len(chunk), _FRAMES, -1)[..., : _FRAME + 1])
-    points = np.fft.rfft(np.diff(frames) * np.hanning(_FRAME)).reshape(len(chunk), -1)
+    points = scipy.fft.rfft(np.diff(frames) * np.hanning(_FRAME).astype(np.float32)).reshape(
+        len(chunk), -1
+    )
     power = (points.real**2 + points.imag**2).sum(axis=0)
     strong = np.argpartition(power, -_POINTS)[-_POINTS:]
-    u = points[:, strong] / np.sqrt(power[strong] + 1e-300)
+    u = (points[:, strong] / np.sqrt(power[strong] + np.finfo(power.dtype).tiny)).astype(
+        np.complex64
+    )
     left, right, phases = _probes(len(chunk))
-    return np.cos(((left @ u) * (right @ u).conj()).real + phases).mean(axis=1)
+    return np.cos(((left @ u) * (right @ u).conj()).real + phases).mean(axis=1, dtype=float)
 
 
 @cache
 def _probes(n_channels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
-    left, right = rng.standard_normal((2, _FEATURES, n_channels, 2)) @ [1, 1j]
-    return _SHARPNESS / 2 * left, right, rng.uniform(0, 2 * np.pi, (_FEATURES, 1))
+    left, right = (rng.standard_normal((2, _FEATURES, n_channels, 2)) @ [1, 1j]).astype(
+        np.complex64
+    )
+    return (
+        _SHARPNESS / 2 * left,
+        right,
+        rng.uniform(0, 2 * np.pi, (_FEATURES, 1)).astype(np.float32),
+    )
 
 
 def _leverage(features: np.ndarray) -> np.ndarray:

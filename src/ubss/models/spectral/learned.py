@@ -59,12 +59,13 @@ def improve(
     if frame >= 4 * BINS:  # at the rate that just holds the network's bins, they are the same
         count = next_fast_len(-(-n_samples // hop), real=True)
         whole, narrow = count * hop, count * BINS // 2
-        x, before = (_resampled(each, whole, narrow) for each in (x, estimates))
+        x, before = (_resampled(own, whole, narrow) for own in (x, estimates))
         after = improve(kind, passes, 2 * BINS, mixture, x, before, observe)
         return estimates + _resampled(after - before, narrow, whole)[..., :n_samples]
 
     states: Any = [None] * len(estimates)
-    with ThreadPoolExecutor(count_threads()) as pool:
+    with ThreadPoolExecutor(threads := count_threads()) as pool:
+        each = pool.map if threads > 1 else map
         for number in range(1, passes + 1):
             layers = network.load(kind, number)
             window = root_hann(frame) ** layers.taper
@@ -78,7 +79,7 @@ def improve(
             sizes, _ = mixture.measure(observed, rough)
             total = rough.sum(axis=0)
             powers = [[v, total, s**2, g] for v, s, g in zip(rough, sizes, shares, strict=True)]
-            *prior, states = zip(*pool.map(layers.run, low, means, powers, states), strict=True)
+            *prior, states = zip(*each(layers.run, low, means, powers, states), strict=True)
             variances, centres = map(np.array, prior)
             means, _ = mixture.filter(observed - mixture.mix(centres), variances)
             np.add(centres, means, out=low)

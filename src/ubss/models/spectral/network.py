@@ -7,17 +7,14 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from threading import BoundedSemaphore, Lock
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
-from ubss.dsp.blocks import count_threads
-
 BINS = 512  # the lowest bins, which the network sees
 WEIGHTS = Path(__file__).with_name("weights")
 _LOADING = Lock()
-_turns = cache(BoundedSemaphore)
 
 
 class Network:
@@ -55,15 +52,14 @@ class Network:
                 place[..., :n_bins] = plane
             return values
 
-        with _turns(count_threads()):  # more runs than cores would only take memory
-            if state is None:
-                size = self._session.get_inputs()[-1].shape[2:]
-                state = np.zeros((1, n_frames, *size), np.float32)
-            inputs = {"powers": padded(*powers), "state": state}
-            for name, values in ("spectra", spectra), ("means", means):
-                values = values.reshape(-1, n_frames, n_bins)
-                inputs[name] = padded(values.real, values.imag)
-            variances, parts, state = self._session.run(None, inputs)
+        if state is None:
+            size = self._session.get_inputs()[-1].shape[2:]
+            state = np.zeros((1, n_frames, *size), np.float32)
+        inputs = {"powers": padded(*powers), "state": state}
+        for name, values in ("spectra", spectra), ("means", means):
+            values = values.reshape(-1, n_frames, n_bins)
+            inputs[name] = padded(values.real, values.imag)
+        variances, parts, state = self._session.run(None, inputs)
         centres = np.empty_like(spectra)
         centres.real, centres.imag = parts[0, ..., :n_bins].reshape(2, *spectra.shape)
         return variances[0, :, :n_bins], centres, state
