@@ -93,7 +93,8 @@ def main() -> None:
         "Long recordings",
         f"`ubss separate --method local_gaussian` finds three speakers ({corpus.name}) in a "
         "48 kHz stereo WAV file with a DC offset. Times are by the wall clock, from start to "
-        f"exit, into a new folder, and the best of {ROUNDS}. The SDR is gain-only, over the last minute.",
+        f"exit, into a new folder, and the best of {ROUNDS}. "
+        "The SDR is gain-only, over the last minute.",
         ["Length", "Prior", "One core", "Two cores", "Speed-up", "Peak memory", "SDR"],
         rows,
     )

@@ -1,6 +1,7 @@
 """The default call: what it chooses, what it refuses, and what it does not depend on."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -260,10 +261,10 @@ def test_speakers_who_take_turns_do_not_move():
 
 def test_sources_that_cancel_each_other_are_refused(rng):
     x = rng.standard_normal((2, 1000))
-    review.require_modest(pseudo_inverse(x, pan(0, 60)), x)
+    review.sized(pseudo_inverse(x, pan(0, 60)), x, may_coincide=False)
     close = pan(40, 42)
     with pytest.raises(ubss.Declined, match="cancel each other"):
-        review.require_modest(pseudo_inverse(x, close), x)
+        review.sized(pseudo_inverse(x, close), x, may_coincide=False)
 
 
 def test_progress_covers_the_fit_and_the_separation(rng):
@@ -376,3 +377,35 @@ def test_steady_waves_seldom_pass_for_delayed_ones():
         return Survey(random_mixing(rng, 2, 2, min_angle=25) @ waves).delayed
 
     assert sum(delayed(np.random.default_rng(seed)) for seed in range(40)) <= 1
+
+
+def notes_of(result):
+    return " ".join(result.diagnostics["notes"])
+
+
+def test_a_gaussian_source_beside_spikes_is_not_taken_for_correlated_noise(rng):
+    sources = np.vstack([sparse_sources(rng, 2, 16_000, 0.95), rng.standard_normal(16_000) / 4])
+    found = separate(SQUARE @ sources + 0.01 * rng.standard_normal((3, 16_000)))
+    assert len(found.sources) == 3
+    assert sdr(sources, found) > 20
+
+
+def test_pulses_with_unlike_tails_are_never_overcounted_without_a_note():
+    counts = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        spikes = np.abs(sparse_sources(rng, 4, 8000, 0.985))
+        tails = zip((0.7, 0.85, 0.93, 0.98), spikes, strict=True)
+        sources = np.array([signal.lfilter([1], [1, -pole], each) for pole, each in tails])
+        x = random_mixing(rng, 3, 4, 25) @ (sources / sources.std(axis=1, keepdims=True))
+        with suppress(ubss.Declined):
+            found = separate(x + 0.05 * rng.standard_normal(x.shape))
+            counts.append(len(found.sources))
+            assert counts[-1] <= 4 or "not sharp" in notes_of(found)
+    assert max(counts) > 4  # or else the note has not been put to the test
+
+
+def test_a_direction_that_is_only_asked_for_is_noted(rng):
+    _, x = scene(rng, "speech", pan(15, 45, 75))
+    assert "guesses" not in notes_of(separate(x, n_sources=3))
+    assert "guesses" in notes_of(separate(x, n_sources=4))

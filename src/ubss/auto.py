@@ -58,8 +58,8 @@ def fit(job: Job) -> tuple[str, Separator]:
     job.report(0.7)
     if found.n_sources > len(survey.views):
         name, separator = _filter(job, survey, found)
-        review.require_modest(separator, survey.excerpt)
-        return name, separator
+        may_coincide = not (job.n_sources or survey.is_sound) and (survey.lines or survey.bursts)
+        return name, review.sized(separator, survey.excerpt, may_coincide)
     sharp = linear is None or candidates.is_sharp(linear, job, survey)
     # AR models weigh the noise exactly, and give the inverse where there is none.
     if found.method == "second_order" or (sharp and survey.is_noisy(found.mixing, job.noise_var)):

@@ -18,6 +18,7 @@ from ubss.job import BLIND_SAMPLES, Job
 from ubss.models.independent.count import SIGNIFICANT
 from ubss.models.linear import Linear
 from ubss.models.sparse.tails import sharpened
+from ubss.models.spectral.peaks import NEGLIGIBLE
 from ubss.models.stability import angles
 from ubss.preprocess.checks import require_samples
 from ubss.recovery.ica import ica
@@ -131,7 +132,9 @@ def _count(ask: Ask, survey: Survey, linear: Linear) -> Identification | None:
             continue
         dense = found.diagnostics.get("amplitudes") == "heavy-tailed"
         if family in suited or (found.n_sources > rank and not dense):
-            return found
+            hinted = max(found.diagnostics.get("evidence_passed_over") or [0]) > NEGLIGIBLE
+            unsure = dependent and hinted and found.n_sources <= rank
+            return review.doubted(found) if unsure else found
     for family, error, likely in refusals:
         believed = suits or (family == "varying" and not survey.is_field)
         # One more Gaussian leaves little dependence. Several more mean that AR models misfit.

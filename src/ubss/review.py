@@ -8,7 +8,7 @@ import numpy as np
 
 from ubss.dsp.excerpt import pieces
 from ubss.errors import CountUnsettled, Declined, option
-from ubss.job import Job, merged
+from ubss.job import Job, merged, noted
 from ubss.models import stability
 from ubss.models.independent.views import Views
 from ubss.models.linear import Linear
@@ -26,6 +26,7 @@ _GROUNDS = {
 }
 _STRAYS = 0.6  # of the angle to the nearest other source
 _MODEST = 10.0  # the power of all images over that of the recording, which is 1 for true sources
+_FAINT = 0.5  # of the sources' mean power
 _NAMED = 5
 _PROBE = 2**13  # samples
 
@@ -96,18 +97,30 @@ def components(linear: Linear, x: np.ndarray, counted: bool) -> Identification:
     return Identification(mixing, method="ica", diagnostics=facts)
 
 
-def require_modest(separator: Separator, x: np.ndarray) -> None:
-    """Refuse sources that are far larger than x (M, N), and so must cancel each other in it."""
+def sized(separator: Separator, x: np.ndarray, may_coincide: bool) -> Separator:
+    """Refuse sources that are far larger than x (M, N), and so must cancel each other in it.
+
+    Where counted sources `may_coincide`, as harmonics and tails do, their sum looks like a faint
+    source of its own, so a faint one gets a note.
+    """
     matrix: Any = separator.mixing.matrix
-    if np.linalg.cond(matrix / np.linalg.norm(matrix, axis=0)) ** 2 < _MODEST:
-        return  # such columns leave little room for it
+    may_cancel = np.linalg.cond(matrix / np.linalg.norm(matrix, axis=0)) ** 2 >= _MODEST
+    if not (may_cancel or may_coincide):
+        return separator
     x = pieces(x, _PROBE)
-    ratio = np.sum(separator.whole(x, separator.mixing.images, {}) ** 2) / np.sum(x**2)
-    if ratio > _MODEST:
+    powers = np.sum(separator.whole(x, separator.mixing.images, {}) ** 2, axis=(1, 2))
+    if may_cancel and (ratio := powers.sum() / np.sum(x**2)) > _MODEST:
         raise Declined(
             f"The sources found have {ratio:.0f} times the power of the recording and cancel each "
             f"other, so the model is wrong; give the matrix or another {option('n_sources')}."
         )
+    if not (may_coincide and len(faint := np.flatnonzero(powers < _FAINT * powers.mean()))):
+        return separator
+    note = (
+        f"The count is not sharp: what is as faint as {_in_words(faint)} may be where the "
+        f"harmonics or the tails of others coincide. Give {option('n_sources')} if you know it."
+    )
+    return noted(separator, {"notes": [note]})
 
 
 def _refuse_moving(sightings: stability.Sightings) -> None:

@@ -201,6 +201,14 @@ def test_without_a_direct_path_the_count_is_not_guessed(rng):
         full_rank(diffuse(rng, SPEECH[:2], 2000))
 
 
+def test_a_poor_separation_is_noted(rng):
+    sources = speech_sources(rng, load_corpus(None), 5)
+    images = rooms.room(rng, sources, 2, rt60=0.5, spacing=0.04)
+    found = separate(x := images.sum(axis=0), 5)
+    assert sdr(images, found.images) < sdr(images, [x / 5] * 5) + 3
+    assert "expects an SDR" in found.diagnostics["notes"][-1]
+
+
 def test_too_high_a_count_is_noted():
     assert "stand out" in separate(IMAGES[:2].sum(axis=0), 4).diagnostics["notes"][0]
 

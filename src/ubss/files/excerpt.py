@@ -10,6 +10,7 @@ from ubss.files.content import CHUNK, Stream
 
 _UNUSUAL = 1 / 8  # share of the excerpt
 _FRAME, _FRAMES = 256, 64  # of the spectra that stand for a chunk
+_WINDOW = np.hanning(_FRAME).astype(np.float32)
 _POINTS = 1024  # their strongest time-frequency points
 _FEATURES = 12
 _SHARPNESS = 6  # directions that are more than about 1/6 rad apart have unrelated features
@@ -54,14 +55,10 @@ def _directions(chunk: np.ndarray) -> np.ndarray:
     if chunk.shape[1] < CHUNK:  # the last one
         chunk = np.pad(chunk, ((0, 0), (0, CHUNK - chunk.shape[1])))
     frames = np.nan_to_num(chunk.reshape(len(chunk), _FRAMES, -1)[..., : _FRAME + 1])
-    points = scipy.fft.rfft(np.diff(frames) * np.hanning(_FRAME).astype(np.float32)).reshape(
-        len(chunk), -1
-    )
-    power = (points.real**2 + points.imag**2).sum(axis=0)
+    points = scipy.fft.rfft(np.diff(frames) * _WINDOW).reshape(len(chunk), -1)
+    power = (points.real**2 + points.imag**2).sum(axis=0) + np.finfo(points.dtype).tiny
     strong = np.argpartition(power, -_POINTS)[-_POINTS:]
-    u = (points[:, strong] / np.sqrt(power[strong] + np.finfo(power.dtype).tiny)).astype(
-        np.complex64
-    )
+    u = (points[:, strong] / np.sqrt(power[strong])).astype(np.complex64)
     left, right, phases = _probes(len(chunk))
     return np.cos(((left @ u) * (right @ u).conj()).real + phases).mean(axis=1, dtype=float)
 
@@ -69,14 +66,10 @@ def _directions(chunk: np.ndarray) -> np.ndarray:
 @cache
 def _probes(n_channels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
-    left, right = (rng.standard_normal((2, _FEATURES, n_channels, 2)) @ [1, 1j]).astype(
-        np.complex64
-    )
-    return (
-        _SHARPNESS / 2 * left,
-        right,
-        rng.uniform(0, 2 * np.pi, (_FEATURES, 1)).astype(np.float32),
-    )
+    vectors = rng.standard_normal((2, _FEATURES, n_channels, 2)) @ [1, 1j]
+    left, right = vectors.astype(np.complex64)
+    phases = rng.uniform(0, 2 * np.pi, (_FEATURES, 1)).astype(np.float32)
+    return _SHARPNESS / 2 * left, right, phases
 
 
 def _leverage(features: np.ndarray) -> np.ndarray:

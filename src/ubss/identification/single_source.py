@@ -49,6 +49,7 @@ def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identificat
     facts = calibrate(x)
     patches = find_patches(x, facts)
     peaks = find_peaks(patches, n_sources or 0)
+    given = n_sources is not None
     if n_sources is None:
         n_sources = _count(peaks)
         _require_change(facts, n_sources)
@@ -66,6 +67,11 @@ def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identificat
         "evidence": evidence[:n_sources].tolist(),
         "evidence_passed_over": evidence[n_sources:].tolist(),
     }
+    if faint := np.count_nonzero(evidence[:n_sources] < _HINT) if given else 0:
+        diagnostics["notes"] = [
+            f"Of the {n_sources} sources, {faint} never stand out alone in time and frequency, so "
+            "their directions are guesses and the sources may still be mixed."
+        ]
     return Identification(columns[:, :n_sources].copy(), diagnostics=diagnostics)
 
 

@@ -52,6 +52,7 @@ def find_decorrelation(x: np.ndarray) -> np.ndarray | None:
     """A matrix (R, R) that whitens the noise between the spikes of x (R, N), if it is correlated.
 
     Re-referencing correlates the sensors' noise, and a sparse model would take that for a source.
+    What is not quiet beside the spikes is one.
     """
     rank, n = x.shape
     total = x @ x.T / n + 1e-300 * np.eye(rank)
@@ -63,12 +64,12 @@ def find_decorrelation(x: np.ndarray) -> np.ndarray | None:
     for _ in range(_ITERATIONS):  # a Gaussian weighted by its own density has half its variance
         weights = np.exp(-np.einsum("mn,mn->n", np.linalg.inv(quiet) @ x, x) / 2)
         quiet = 2 * (x * weights) @ x.T / (weights.sum() + 1e-300) + _ROUNDING * total
-    shares = scipy.linalg.eigvalsh(quiet, total)
+    least, share = scipy.linalg.eigvalsh(quiet, total)[0], quiet.trace() / total.trace()
     sizes = np.sqrt(quiet.diagonal())
     correlation = np.abs(quiet / sizes / sizes[:, None] - np.eye(len(x))).max()
     chance = 5 / np.sqrt(weights.sum() + 1e-300)
     # Spikes as faint as the noise count as quiet too, and lend it the sources' correlation.
-    if not (_SILENT < shares[0] < _QUIET and correlation > chance + 2 * np.sqrt(shares[0])):
+    if not (least > _SILENT and share < _QUIET and correlation > chance + 2 * np.sqrt(least)):
         return None
     powers, axes = np.linalg.eigh(quiet)
     return axes / np.sqrt(powers / powers.mean()) @ axes.T

@@ -39,6 +39,7 @@ _BAND = 96  # its bins that share an activity
 _SEGMENT, _SEGMENTS = 12, (6, 20)  # a long recording is fitted on segments of so many windows
 _VALUES = 2**24  # of images that are held at once, as far as the least lengths allow
 _SETTLED = 0.05  # the last relative change of covariances that have converged
+_POOR = 10  # expected dB, under which few results gain 5 dB on the mixture
 _MARGIN = 12  # frames of context on each side of a block
 
 
@@ -110,9 +111,9 @@ def full_rank(
         "trace": trace,
         "noise_var": (np.einsum("fmm->m", noise).real / len(noise) * level**2).tolist(),
         "expected_sdr": fitted.expected_sdr().tolist(),
-        "notes": [],
         **facts,
     }
+    diagnostics["notes"] = [*facts.get("notes", ()), *_poor(diagnostics)]
     local = FullRank(
         mixing=paths, diagnostics=diagnostics, room=room, level=level, analysis=analysis
     )
@@ -190,6 +191,16 @@ def _start(
     sources, notes = room_count.given_sources(thinned, n_sources)
     start = voices(sources)
     return start._replace(diagnostics=start.diagnostics | {"notes": notes})
+
+
+def _poor(diagnostics: dict[str, Any]) -> list[str]:
+    """A note if the model's own estimates of its SDR, which are too high, are low even so."""
+    hoped = min(np.mean(diagnostics["expected_sdr"]), diagnostics.get("agreement", np.inf))
+    note = (
+        f"The model expects an SDR of at most {hoped:z.0f} dB, so the sources may still be mixed. "
+        "A longer recording helps, and so do microphones that are closer to the sources."
+    )
+    return [note] * bool(hoped < _POOR)
 
 
 def _at_unit_power(x: np.ndarray) -> tuple[np.ndarray, float]:

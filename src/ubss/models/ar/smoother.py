@@ -84,7 +84,7 @@ class ARSmoother(Separator):
     def _by_frequency(self, x: np.ndarray) -> np.ndarray:
         """S Aᵀ (A S Aᵀ + diag(noise))⁻¹ on each cosine of x, where S holds the spectra."""
         mixing, cosines = np.asarray(self.mixing.matrix), fft.dct(x).T[..., None]
-        spectra = self.ar.variances / self._precisions(x.shape[1])
+        spectra = self.ar.variances / (self._precisions(x.shape[1]) + np.finfo(float).eps ** 2)
         found, step = np.empty(spectra.shape), 1 + _VALUES // mixing.size
         for first in range(0, len(found), step):
             part = slice(first, first + step)

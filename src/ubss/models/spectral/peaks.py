@@ -24,7 +24,7 @@ _MOMENT, _BRIEF = 4, 0.5  # rows of patches, and the share of a peak's support b
 _GLIMPSE = 3.0  # the most evidence that one moment gives
 _EXACT, _BESIDE = np.sin(np.radians(2 * 0.3)), np.cos(np.radians(10))  # 0.3° and 10°
 _SURER = 4.0  # times the evidence
-_NEGLIGIBLE = 1.0  # evidence
+NEGLIGIBLE = 1.0  # evidence
 
 
 class Peaks(NamedTuple):
@@ -132,7 +132,7 @@ def _rank(
     scores = np.array([parted(k, k) for k in range(len(peaks))])
     while len(chosen) < len(peaks):
         k = int(scores.argmax())
-        if scores[k] < _NEGLIGIBLE and len(chosen) >= at_least:
+        if scores[k] < NEGLIGIBLE and len(chosen) >= at_least:
             break
         if unseen := [j for j in chosen if (k, j) not in known]:
             scores[k] = min(scores[k], parted(k, max(unseen, key=lambda j: abs(cosines[k, j]))))

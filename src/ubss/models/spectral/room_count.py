@@ -100,7 +100,7 @@ def given_sources(thinned: Thinned, n_sources: int) -> tuple[Sources, list[str]]
         raise Declined(_ONE_DIRECTION)
     return sources, [
         f"Only {shown} of the {n_sources} sources stand out by their direction, "
-        "so the others may be split or mixed."
+        "so the others may still be mixed, or be parts of one."
     ]
 
 
