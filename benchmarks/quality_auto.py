@@ -19,7 +19,7 @@ OUTCOMES = ("right", "refused", "wrong, with a note", "wrong in silence")
 DOUBTS = ("not sharp", "not stable", "may still be mixed")
 
 
-def is_doubted(found: ubss.Separation | ubss.Model) -> bool:
+def is_doubted(found: "ubss.Separation | ubss.Model") -> bool:
     return any(each in note for note in found.diagnostics.get("notes", ()) for each in DOUBTS)
 
 

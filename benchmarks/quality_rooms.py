@@ -115,7 +115,11 @@ def score(method: Callable[..., np.ndarray], images: np.ndarray) -> float:
 
 
 def peer_score(name: str, images: np.ndarray) -> float:
-    return score(PEERS[name], images)
+    """A peer that breaks down scores as the mixture over Q, as a refusal of ours does."""
+    try:
+        return score(PEERS[name], images)
+    except np.linalg.LinAlgError:
+        return score(shared_out, images)
 
 
 def with_all(found: dict[str, list[list[float]]]) -> dict[str, list[list[float]]]:
@@ -210,7 +214,8 @@ class Tables:
             "rooms_determined",
             "Rooms: at least as many microphones as speakers",
             "Mean image SDR in dB on ten seconds of LibriSpeech in simulated and measured rooms of "
-            "0.15 to 0.9 s, with the count given. The peers are pyroomacoustics'.",
+            "0.15 to 0.9 s, with the count given. The peers are pyroomacoustics', and one that "
+            "breaks down scores as the mixture over Q.",
             ["Size", "Scenes", "`full_rank`", "AuxIVA", "ILRMA", "The better in each scene"],
             [
                 [name, len(each), *means(*np.array(each).T)]

@@ -1,4 +1,4 @@
-"""Makes the weights of the learned prior. Run ``python -m training --help`` in the repository."""
+"""Makes the shipped weights: ``python -m training`` the prior's, ``training.count`` the count's."""
 
 import os
 
