@@ -51,3 +51,8 @@ def test_blas_keeps_to_one_thread_while_blocks_share_the_cores(monkeypatch):
             np.hstack([*map_blocks(threads, [np.ones((1, 9))], Blocks(3), live=False)]) == 1
         )
         assert threads(np.ones(1)) == 2
+
+
+def test_work_that_shares_the_cores_starts_no_threads_of_its_own(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert list(module.map_on_cores(lambda _: module.count_threads(), range(5))) == [1] * 5

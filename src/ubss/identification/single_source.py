@@ -67,7 +67,7 @@ def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identificat
         "evidence": evidence[:n_sources].tolist(),
         "evidence_passed_over": evidence[n_sources:].tolist(),
     }
-    if faint := np.count_nonzero(evidence[:n_sources] < _HINT) if given else 0:
+    if given and (faint := np.count_nonzero(evidence[:n_sources] < _HINT)):
         diagnostics["notes"] = [
             f"Of the {n_sources} sources, {faint} never stand out alone in time and frequency, so "
             "their directions are guesses and the sources may still be mixed."

@@ -55,10 +55,8 @@ def describe(sources: Sources, start: Start) -> np.ndarray:
     sizes = np.sqrt(start.fitted.variances[bins])
     covariances = h.regular(start.fitted.room.covariances[bins], 0)
     (count, n_frames, _), m = sizes.shape, covariances.shape[1]
-    loudness, spectrum = (
-        sizes.reshape(count, n_frames, _BANDS, width).sum(axis=3),
-        sizes.sum(axis=1),
-    )
+    loudness = sizes.reshape(count, n_frames, _BANDS, width).sum(axis=3)
+    spectrum = sizes.sum(axis=1)
     power, size = np.einsum("qtf,qtf->q", sizes, sizes), spectrum.sum(axis=1)
     rank_one = np.einsum("qijf,qijf->qf", h.doubled(covariances), covariances) / m**2
     direction = [
