@@ -15,6 +15,7 @@ import numpy as np
 from scipy.fft import next_fast_len
 
 from ubss.dsp.blocks import Blocks
+from ubss.dsp.jit import kernel
 from ubss.dsp.stft import istft, stft
 from ubss.identification.single_source import refine_columns
 from ubss.mixing import Matrix
@@ -30,6 +31,7 @@ from ubss.stored import stored
 _BLOCK, _STEP, _MARGIN = 200, 4, 8  # hops: a block, the least one, and the context on each side
 _TILE = 384  # bins that are fitted together; more would spill the cache that the cores share
 _SETTLED = 0.02  # relative change of the standard deviations in an update
+_SAMPLED = 8  # one frame in so many shows that change
 _HOP_SECONDS, _HOP_WINDOWS = 0.016, 0.32  # the learned prior's hop, and that in sparsest windows
 _START = 4  # updates before the learned prior, which gains nothing from more
 _LOCK = Lock()  # blocks run side by side, and all report on their convergence
@@ -140,9 +142,24 @@ class LocalGaussian(Separator):
         """
         spectra = np.ascontiguousarray(spectra)
         variances = np.ones((len(self.sensors.gains), *spectra.shape[1:]), np.float32)
-        squares, old = [], variances[:, ::8].copy()  # a sample of the frames shows the change
-        for _ in range(self.iterations):
-            new = np.sqrt(settle(self.sensors, spectra, variances, 1, BAND)[:, ::8])
-            squares.append([np.vdot(each, each) for each in (new - old, new)])
-            old = new
+        deviations = variances[:, ::_SAMPLED].copy()
+        squares = [
+            _follow(settle(self.sensors, spectra, variances, 1, BAND), deviations)
+            for _ in range(self.iterations)
+        ]
         return self.sensors.filter(spectra, variances)[0], np.transpose(squares)
+
+
+@kernel
+def _follow(variances: np.ndarray, deviations: np.ndarray) -> tuple[float, float]:
+    """Renew the `deviations` of the sampled frames. Returns Σ change² and Σ deviation²."""
+    moved = total = 0.0
+    for q in range(len(deviations)):
+        for t in range(deviations.shape[1]):
+            new, old = variances[q, _SAMPLED * t], deviations[q, t]
+            change = size = np.float32(0)
+            for f in range(len(old)):
+                deviation = np.sqrt(new[f])
+                change, size, old[f] = change + (deviation - old[f]) ** 2, size + new[f], deviation
+            moved, total = moved + float(change), total + float(size)
+    return moved, total

@@ -4,7 +4,6 @@ The network is defined and trained in the repository's ``training`` folder.
 """
 
 import os
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
@@ -32,7 +31,7 @@ class Network:
         # The export has optimised the graph.
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_pattern = False
-        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.enable_cpu_mem_arena = False  # its buffers would pass between the cores' caches
         self._session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self.taper = float(self._session.get_modelmeta().custom_metadata_map["taper"])
 
@@ -74,15 +73,9 @@ def load(kind: str, number: int) -> Network:
 _load = cache(Network)
 
 
-@cache
 def _runtime() -> Any:
-    """ONNX Runtime, with one pool of memory for all passes. Each would keep a pool of its own."""
     # Its builds report their use to Microsoft, unless this is set before they load.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime as runtime  # slow to import
 
-    pool = runtime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
-    place = runtime.OrtMemoryInfo("Cpu", pool, 0, runtime.OrtMemType.DEFAULT)
-    with suppress(RuntimeError):  # the caller's program has such a pool already
-        runtime.create_and_register_allocator(place, runtime.OrtArenaCfg({}))
     return runtime
