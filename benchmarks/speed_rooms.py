@@ -1,6 +1,10 @@
-"""Fitting and separating in a room, beside pyroomacoustics' FastMNMF2 at 100 iterations."""
+"""Fitting and separating in a room, beside pyroomacoustics' FastMNMF2 at 100 iterations.
 
-from collections.abc import Iterator
+For music and for counting, a scene that is refused is drawn again, as it leaves nothing to time.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -19,9 +23,17 @@ def make(rng: np.random.Generator, m: int, q: int) -> np.ndarray:
     return simulated(rng, clip_runs(rng, q, 5), m, 0.25, 0.2 if m <= 4 else 0.04)
 
 
-def music(_: np.random.Generator) -> np.ndarray:
-    rng = np.random.default_rng(0)
+def music(rng: np.random.Generator) -> np.ndarray:
     return simulated(rng, band(rng, ("bass", "chords", "plucked"), 10), 2, 0.15, 0.5)
+
+
+def accepted(draw: Callable, call: Callable, rng: np.random.Generator) -> np.ndarray:
+    """The first scene of `draw` that `call` does not refuse."""
+    for _ in range(20):
+        with suppress(ubss.Declined):
+            call(images := draw(rng))
+            return images
+    raise RuntimeError("twenty scenes in a row were refused")
 
 
 def repeated(rng: np.random.Generator, m: int, q: int, seconds: int, rate: int) -> np.ndarray:
@@ -49,11 +61,9 @@ def compare(images: np.ndarray, found: np.ndarray, theirs: np.ndarray) -> str:
 def cases() -> Iterator[Case]:
     data, peers = partial(make, m=2, q=3), {"FastMNMF2": peer}
     yield Case("`full_rank`", "2×3, 10 s at 16 kHz", data, ours, peers, compare, 20)
-    # A few scenes are refused, which would leave nothing to time, so these two are fixed.
-    yield Case("`full_rank`", "2×3, 10 s of music", music, ours, peers, compare)
-    yield Case(
-        "`full_rank`", "2×3, 10 s, counting", lambda _: data(np.random.default_rng(0)), counted
-    )
+    notes, voices = partial(accepted, music, ours), partial(accepted, data, counted)
+    yield Case("`full_rank`", "2×3, 10 s of music", notes, ours, peers, compare)
+    yield Case("`full_rank`", "2×3, 10 s, counting", voices, counted)
     sizes = [(2, 3, 60, RATE), (2, 3, 600, RATE), (16, 4, 10, RATE), (4, 4, 60, 48_000)]
     for m, q, seconds, rate in sizes:
         yield Case(
