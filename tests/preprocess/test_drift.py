@@ -46,6 +46,15 @@ def test_slow_sources_are_separated(rng, draw, noise):
     assert np.abs(np.corrcoef(sources, found)[: len(found), len(found) :]).max(axis=1).min() > 0.99
 
 
+@pytest.mark.parametrize("places", [[5000, 11_000], [2000, 3500, 8000, 12_500, 14_000]])
+def test_a_source_of_rare_steps_is_kept_whole(rng, places):
+    steps = np.searchsorted(places, np.arange(16_000)) ** 2 / len(places) ** 2 * 3
+    mixing = np.column_stack([[0.8, -0.6, 0.7], A[:, 1:]])  # steps in one channel would be pops
+    x = mixing @ [steps, *rng.laplace(size=(2, 16_000))] + 0.01 * rng.standard_normal((3, 16_000))
+    assert prepare(x, None).preparation.window
+    assert np.abs(np.corrcoef(steps, ubss.separate(x).sources)[0, 1:]).max() > 0.99
+
+
 def test_the_count_decides_on_a_trend(rng):
     x = A @ [np.linspace(0, 5, 8000), *rng.laplace(size=(2, 8000))]
     assert "drift_window" in facts(x)

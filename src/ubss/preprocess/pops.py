@@ -24,11 +24,13 @@ def find_pops(x: np.ndarray) -> list[tuple[int, slice, float]]:
     sudden, pops = (changes > _SUDDEN * usual) & (usual > 0), []
     for m in np.flatnonzero(sudden.any(axis=1)).tolist():
         for first, last in runs(sudden[m]).tolist():
-            before, after = levels[m, : first + 1][-_SIDE:], levels[m, last + 1 :][:_SIDE]
-            height = float(np.median(after) - np.median(before))
-            moved = changes[:, first:last].max(axis=1) > _SUDDEN / 2 * usual[:, 0]
+            if first + 1 < _SIDE or last + 1 + _SIDE > count:
+                continue
+            before, after = levels[:, : first + 1][:, -_SIDE:], levels[:, last + 1 :][:, :_SIDE]
+            heights = medians(after) - medians(before)
+            steps = np.ptp(before, axis=1) + np.ptp(after, axis=1) < np.abs(heights)
+            moved = steps | (changes[:, first:last].max(axis=1) > _SUDDEN / 2 * usual[:, 0])
             muted = not blocks[:, max(first - 1, 0) : last + 3].any(axis=(0, 2)).all()
-            stays = len(before) == len(after) and np.ptp(before) + np.ptp(after) < abs(height)
-            if moved.sum() == 1 and stays and not muted:
-                pops.append((m, slice(first * _BLOCK, (last + 2) * _BLOCK), height))
+            if moved.sum() == 1 and steps[m] and not muted:
+                pops.append((m, slice(first * _BLOCK, (last + 2) * _BLOCK), float(heights[m])))
     return pops

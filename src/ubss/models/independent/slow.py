@@ -6,7 +6,7 @@ source comes from that source's direction.
 """
 
 import numpy as np
-import scipy  # which loads scipy.linalg when it is first used
+import scipy  # which loads its modules when they are first used
 from numpy.polynomial.chebyshev import chebvander
 
 from ubss.dsp.excerpt import pieces
@@ -21,22 +21,27 @@ _SLOW = 0.15  # a dimension's slow power over its fast; fast sources alone give 
 _MAYBE, _SURELY = 1.5, 10.0  # the power of a dimension that holds a source, over that of noise
 _CROSSINGS = 5  # of its mean, by a wave that has come round twice
 _TRAVELS = 0.8  # the correlation of one wave with the slope of another
+_SUDDEN, _SLIGHT = 10.0, 0.03  # a jump passes these times the changes near it, and the wave's size
+_RINGING = 13  # samples of the slow part, over which a jump's edge rings
 _ALONG = 0.99  # the share of a slow wave's power in the source that it belongs to
 
 
 def are_sources(slow: np.ndarray, fast: np.ndarray, n_sources: int | None) -> bool:
     """Whether the `slow` part (M, K) of a recording, thinned, is sources beside the `fast` (M, N).
 
-    It must have dimensions of its own. Waves that repeat then are sources, unless the others make
-    up the count. A trend is one only if the count needs it, which is at least two.
+    It must have dimensions of its own. Waves that repeat or step then are sources, unless the
+    others make up the count. A trend is one only if the count needs it, which is at least two.
     """
+    if steps := not (calm := _between_steps(slow, fast)).all():
+        places = np.arange(fast.shape[1]) * len(calm) // fast.shape[1]
+        slow, fast = slow[:, calm], fast[:, calm[places]]
     slow, fast, filters = _find_waves(slow, fast)
     waves = filters @ slow
     if not len(waves) or not _is_noise(filters @ fast, waves):
         return False
     quick = np.cov(_quick(fast).reshape(len(fast), -1))
     noise = scipy.linalg.eigvalsh(filters @ quick @ filters.T, filters @ filters.T)[0]
-    if _repeat(waves):
+    if steps or _repeat(waves):
         others = np.linalg.eigvalsh(quick)[len(waves) :] > _SURELY * noise
         return not n_sources or int(others.sum()) < n_sources
     # Among many sources the weakest dimension passes for noise, but no gap sets it apart.
@@ -70,6 +75,16 @@ def _find_waves(slow: np.ndarray, fast: np.ndarray) -> tuple[np.ndarray, np.ndar
     fast = fast + floor * np.random.default_rng(0).standard_normal(fast.shape)
     ratios, filters = scipy.linalg.eigh(np.cov(slow), np.cov(fast))
     return slow, fast, filters[:, ratios > _SLOW].T
+
+
+def _between_steps(slow: np.ndarray, fast: np.ndarray) -> np.ndarray:
+    """Which samples (K,) of `slow` (M, K) are far from its jumps, whose edges `fast` holds."""
+    waves = _find_waves(slow, fast)[2] @ slow
+    moves = np.linalg.norm(np.gradient(waves, axis=1), axis=0)
+    usual = scipy.ndimage.percentile_filter(moves, 25, 2 * _RINGING)
+    least = _SUDDEN * usual + _SLIGHT * np.sqrt(waves.var(axis=1).sum())
+    calm = ~scipy.ndimage.maximum_filter1d(moves > least, _RINGING)
+    return calm | (calm.mean() < 0.1)  # too little would be left to judge by
 
 
 def _quick(x: np.ndarray) -> np.ndarray:
