@@ -29,7 +29,8 @@ def open_media(path: Path, declared: int) -> Stream:
     """The first sound track. `declared` is an MP3 file's length by its header, if it has one."""
     try:
         with _track(path) as (_, track):
-            rate, n_channels = track.rate, track.channels
+            codec = track.codec_context  # None if FFmpeg cannot decode it
+            rate, n_channels = (codec.sample_rate, codec.channels) if codec else (0, 0)
             # Only an MP3 file with a header starts late. Of the others, the length is a guess.
             least = declared - _SLACK if track.start_time else 0
             n_tracks = len(track.container.streams.audio)
