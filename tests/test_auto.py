@@ -179,6 +179,15 @@ def test_a_given_matrix_is_never_used_worse_than_by_its_inverse(kind, seed, m, s
     assert sdr(sources, separate(x, mixing)) > floor - 0.5
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_edges_of_square_waves_are_not_taken_for_noise(seed):
+    rng = np.random.default_rng(seed)
+    sources, mixing = signal.square(rng.uniform(0.02, 0.3, (2, 1)) * np.arange(4000)), pan(10, 50)
+    x = mixing @ sources + 0.01 * rng.standard_normal(sources.shape)
+    floor = sdr(sources, ubss.separate(x, mixing, method="pseudo_inverse"))
+    assert sdr(sources, separate(x, mixing)) > floor - 3
+
+
 def test_noise_is_removed_but_a_floor_of_the_sources_is_kept(rng):
     mixing, spikes = matrix_for("Laplace") @ matrix_for("Laplace").T, KINDS["sparse"](rng, 3)
     floor = 0.02 * rng.standard_normal(spikes.shape)
@@ -248,6 +257,14 @@ def test_a_moving_speaker_is_not_counted_many_times():
         separate(x)
     stability = separate(x, n_sources=3).diagnostics["stability"]["degrees"]
     assert sorted(stability)[1] < 2 < max(stability)
+
+
+def test_a_speaker_who_changes_place_is_noted():
+    sources = speakers()
+    late = np.arange(sources.shape[1]) > sources.shape[1] / 2
+    x = pan(0, 90) @ sources[:2] + pan(30, 60) @ (sources[2] * [~late, late])
+    assert "one source that has changed its place" in notes_of(separate(x))
+    assert "changed its place" not in notes_of(separate(pan(0, 90, 45) @ sources))
 
 
 def test_speakers_who_take_turns_do_not_move():
@@ -390,7 +407,8 @@ def test_a_gaussian_source_beside_spikes_is_not_taken_for_correlated_noise(rng):
     assert sdr(sources, found) > 20
 
 
-def test_pulses_with_unlike_tails_are_never_overcounted_without_a_note():
+@pytest.mark.parametrize("call", [separate, ubss.identify])
+def test_pulses_with_unlike_tails_are_never_overcounted_without_a_note(call):
     counts = []
     for seed in range(12):
         rng = np.random.default_rng(seed)
@@ -399,8 +417,8 @@ def test_pulses_with_unlike_tails_are_never_overcounted_without_a_note():
         sources = np.array([signal.lfilter([1], [1, -pole], each) for pole, each in tails])
         x = random_mixing(rng, 3, 4, 25) @ (sources / sources.std(axis=1, keepdims=True))
         with suppress(ubss.Declined):
-            found = separate(x + 0.05 * rng.standard_normal(x.shape))
-            counts.append(len(found.sources))
+            found = call(x + 0.05 * rng.standard_normal(x.shape))
+            counts.append(found.mixing.shape[1])
             assert counts[-1] <= 4 or "not sharp" in notes_of(found)
     assert max(counts) > 4  # or else the note has not been put to the test
 

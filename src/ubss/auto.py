@@ -15,6 +15,7 @@ import numpy as np
 from ubss import candidates, review
 from ubss.errors import Declined, option
 from ubss.job import BLIND_SAMPLES, Job, noted
+from ubss.models.independent.noise import evident_noise
 from ubss.recovery.ica import ica
 from ubss.registry import IDENTIFICATION, RECOVERY
 from ubss.results import Identification
@@ -58,13 +59,13 @@ def fit(job: Job) -> tuple[str, Separator]:
     job.report(0.7)
     if found.n_sources > len(survey.views):
         name, separator = _filter(job, survey, found)
-        may_coincide = not (job.n_sources or survey.is_sound) and (survey.lines or survey.bursts)
-        return name, review.sized(separator, survey.excerpt, may_coincide)
+        return name, review.sized(separator, survey.excerpt, _may_coincide(job, survey))
     sharp = linear is None or candidates.is_sharp(linear, job, survey)
     # AR models weigh the noise exactly, and give the inverse where there is none.
     if found.method == "second_order" or (sharp and survey.is_noisy(found.mixing, job.noise_var)):
         with suppress(Declined):
-            return _filter(job, survey, found)
+            if denoised := _denoise(job, survey, found):
+                return denoised
     _with_prior(job, "ica").check(RECOVERY["ica"])
     if not linear:
         linear = ica(job.x, found.mixing, refine=True)
@@ -90,7 +91,18 @@ def identify(job: Job, survey: Survey | None = None) -> Identification:
         reason = survey.family
         if linear:
             reason = "linear" if candidates.is_sharp(linear, job, survey) else "unsharp"
+        elif found.n_sources > len(survey.views) and _may_coincide(job, survey):
+            # Only a separation shows whether a source is faint.
+            trial = replace(job, x=survey.excerpt, options={"prior": "local"})
+            sized = review.sized(_filter(trial, survey, found)[1], survey.excerpt, True)
+            notes = {"notes": sized.diagnostics["notes"]}
+            found = replace(found, diagnostics=found.diagnostics | notes)
     return replace(found, diagnostics=found.diagnostics | _why(survey, reason))
+
+
+def _may_coincide(job: Job, survey: Survey) -> bool:
+    """Whether the count may include the sums of harmonics or of the tails of pulses."""
+    return not (job.n_sources or survey.is_sound) and (survey.lines or survey.bursts)
 
 
 def _with_matrix(job: Job, survey: Survey, mixing: Any) -> tuple[str, Separator]:
@@ -101,9 +113,26 @@ def _with_matrix(job: Job, survey: Survey, mixing: Any) -> tuple[str, Separator]
             mixing = ica(survey.excerpt, mixing, refine=True).mixing.matrix
         except Declined:
             return _filter(job, survey)
-    if job.x.shape[1] >= BLIND_SAMPLES and survey.is_noisy(mixing, job.noise_var):
-        return _filter(job, survey)
+    noisy = job.x.shape[1] >= BLIND_SAMPLES and survey.is_noisy(mixing, job.noise_var)
+    if noisy and (denoised := _denoise(job, survey)):
+        return denoised
     return _recover(job, survey, "ica" if job.refine else "pseudo_inverse", "linear")
+
+
+def _denoise(
+    job: Job, survey: Survey, found: Identification | None = None
+) -> tuple[str, Separator] | None:
+    """The filter for a matrix that has an inverse, unless it takes away more than the noise.
+
+    A method takes for noise what its model cannot describe, such as the edges of a square wave.
+    It is then told the noise that the inverse shows.
+    """
+    name, separator = _filter(job, survey, found)
+    noise = evident_noise(survey.views, np.asarray(separator.mixing.matrix))
+    if job.noise_var is not None or not review.removes_signal(separator, job.x, noise):
+        return name, separator
+    name, separator = _filter(replace(job, noise_var=noise), survey, found)
+    return None if review.removes_signal(separator, job.x, noise) else (name, separator)
 
 
 def _filter(job: Job, survey: Survey, found: Identification | None = None) -> tuple[str, Separator]:

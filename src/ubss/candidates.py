@@ -100,7 +100,7 @@ def _by_a_family(job: Job, survey: Survey, linear: Linear) -> Identification | N
     # A faint speaker or train of spikes leaves no dependence to speak of, nor does a Gaussian.
     may_hide = survey.is_sound or (suits and "varying" not in families)
     if not job.n_sources and (dependent or may_hide):
-        if found := _count(ask, survey, linear):
+        if found := _count(ask, survey, linear, job.distorted):
             return found if _holds(found, linear, survey) else None
         if dependent:
             return None
@@ -114,7 +114,7 @@ def _by_a_family(job: Job, survey: Survey, linear: Linear) -> Identification | N
     return None
 
 
-def _count(ask: Ask, survey: Survey, linear: Linear) -> Identification | None:
+def _count(ask: Ask, survey: Survey, linear: Linear, distorted: bool) -> Identification | None:
     """The first count that a family settles, unless it refuses and the components are no answer.
 
     A model that does not suit is believed only about what the components cannot hold.
@@ -130,10 +130,11 @@ def _count(ask: Ask, survey: Survey, linear: Linear) -> Identification | None:
         except Declined as refusal:
             refusals.append((family, refusal, getattr(refusal, "likely", None) or 0))
             continue
-        dense = found.diagnostics.get("amplitudes") == "heavy-tailed"
+        # Clipping cuts off the heavy tails that would show the sparse model's misfit.
+        dense = family == "sparse" and (distorted or found.diagnostics["amplitudes"] != "Gaussian")
         if family in suited or (found.n_sources > rank and not dense):
             hinted = max(found.diagnostics.get("evidence_passed_over") or [0]) > NEGLIGIBLE
-            unsure = dependent and hinted and found.n_sources <= rank
+            unsure = distorted or (dependent and hinted and found.n_sources <= rank)
             return review.doubted(found) if unsure else found
     for family, error, likely in refusals:
         believed = suits or (family == "varying" and not survey.is_field)

@@ -20,11 +20,15 @@ from ubss.results import Identification
 from ubss.separator import Progress, Separator
 
 BLIND_SAMPLES = 256
+_CLIPPED = 0.02  # of the samples
 
 
 @dataclass(frozen=True)
 class Job:
-    """A recording x (M, N), the matrix if one is given, and the other keywords of `ubss.fit`."""
+    """A recording x (M, N), the matrix if one is given, and the other keywords of `ubss.fit`.
+
+    `distorted` says that so much of x is clipped that the distortion can pass for a source.
+    """
 
     x: np.ndarray
     mixing: np.ndarray | None = None
@@ -35,6 +39,7 @@ class Job:
     convolutive: bool = False
     allow_delays: bool = False
     rate: float | None = None
+    distorted: bool = False
     options: dict[str, Any] = field(default_factory=dict)
     report: Progress = lambda share: None
 
@@ -47,7 +52,8 @@ class Job:
             ready = attempt(keep_slow=True)
         mixing = None if self.mixing is None else ready.preparation.forward @ self.mixing
         self.report(0.05)
-        return replace(self, x=ready.x, mixing=mixing), ready
+        distorted = ready.facts.get("clipped", 0) > _CLIPPED * self.x.shape[1]
+        return replace(self, x=ready.x, mixing=mixing, distorted=distorted), ready
 
     def identify(self, record: Method, options: dict[str, Any] | None = None) -> Identification:
         """Run an identification method."""

@@ -23,8 +23,9 @@ class Method:
     module : holds the function, under the method's name.
     purpose : the sources that it is for.
     reference : the work that it comes from or builds on.
-    takes : what the caller passes on if the method can use it: the keywords of `ubss.fit`, and
-        "estimated", which says that the matrix was identified and not given.
+    takes : what the caller passes on if the method can use it: the keywords of `ubss.fit`;
+        "estimated", which says that the matrix was identified and not given; and "distorted", which
+        says that the recording is heavily clipped.
     options : the method's own keywords.
     prepared : whether the recording is prepared for it. The papers' methods get it as it is.
     identifier : the identification method that shares its model of the sources.
@@ -183,7 +184,7 @@ IDENTIFICATION = _table(
     dict(
         name="single_source",
         purpose="speech and music in a panned mix",
-        takes=("n_sources",),
+        takes=("n_sources", "distorted"),
         prepared=True,
     ),
     dict(

@@ -50,7 +50,7 @@ def identify(job: Job, family: str, counted: bool) -> Identification:
             guess = replace(job, n_sources=refusal.likely).identify(record).mixing
             _refuse_moving(stability.Sightings.of(Views.of(x), guess, family == "sparse"))
         raise
-    counting = not job.n_sources
+    counting, notes = not job.n_sources, [f"The count rests on {_GROUNDS[family]}."] * counted
     if family == "coloured":
         asked = replace(job, n_sources=found.n_sources)
         shifts = _refitted(
@@ -60,6 +60,11 @@ def identify(job: Job, family: str, counted: bool) -> Identification:
         sightings = stability.Sightings.of(Views.of(x), found.mixing, family == "sparse")
         if counting:
             _refuse_moving(sightings)
+            notes += [
+                f"The count is not sharp: source {p + 1} ends before source {q + 1} begins, so "
+                "they may be one source that has changed its place."
+                for p, q in sightings.successions()[:1]
+            ]
         shifts = sightings.shifts()
     strays = _strays(found.mixing, shifts)
     if counting and len(strays):
@@ -69,7 +74,7 @@ def identify(job: Job, family: str, counted: bool) -> Identification:
             f"give {option('n_sources')}.",
             found.n_sources,
         )
-    facts = _facts(found.mixing, shifts, [f"The count rests on {_GROUNDS[family]}."] * counted)
+    facts = _facts(found.mixing, shifts, notes)
     return replace(found, diagnostics=merged(found.diagnostics, facts))
 
 
@@ -121,6 +126,18 @@ def sized(separator: Separator, x: np.ndarray, may_coincide: bool) -> Separator:
         f"harmonics or the tails of others coincide. Give {option('n_sources')} if you know it."
     )
     return noted(separator, {"notes": [note]})
+
+
+def removes_signal(separator: Separator, x: np.ndarray, noise_var: float) -> bool:
+    """Whether a filter leaves some source of x (M, N) further from the truth than the inverse.
+
+    By Stein's identity that is so if it removes over twice the noise, which is 0 if unknown.
+    """
+    if not noise_var:
+        return False
+    x, inverse = x[:, :_PROBE], np.linalg.pinv(np.asarray(separator.mixing.matrix))
+    removed = np.var(inverse @ x - separator.run(x).sources, axis=1)
+    return bool(np.any(removed > 2 * noise_var * np.sum(inverse**2, axis=1)))
 
 
 def _refuse_moving(sightings: stability.Sightings) -> None:

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import ubss
-from tests.scenes import PANNING
+from tests.scenes import PANNING, SQUARE, speech_scene
 from ubss.preprocess.stuck import find_clipping
 from ubss.signals.sparse import sparse_sources
 
@@ -42,3 +44,21 @@ def test_clipped_spikes_add_no_source(seed):
     found = ubss.identify(x.clip(-limit, limit))
     assert found.n_sources == 3
     assert found.diagnostics["clipped"] == np.sum((np.abs(x) >= limit).any(axis=0))
+
+
+def test_heavily_clipped_speech_gains_no_quiet_speaker():
+    counts = []
+    for seed in range(8):
+        sources, mixing = speech_scene(seed, 3, 4, min_angle=20)
+        x = mixing @ sources
+        with suppress(ubss.CountUnsettled):
+            found = ubss.identify(x.clip(-1.5 * x.std(), 1.5 * x.std()))
+            counts.append(found.n_sources)
+            assert any("not sharp" in note for note in found.diagnostics["notes"])
+    assert max(counts) == 4 < counts.count(4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_clipped_heavy_tails_do_not_pass_for_more_sparse_sources(seed):
+    x = SQUARE @ np.random.default_rng(seed).laplace(size=(3, N))
+    assert ubss.identify(x.clip(-2.5 * x.std(), 2.5 * x.std())).n_sources == 3

@@ -35,11 +35,14 @@ _HINT = 2.5  # evidence that suffices where a given column says that there is a 
 _FARTHEST = np.radians(45)  # that a given column moves
 
 
-def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identification:
+def single_source(
+    x: np.ndarray, *, n_sources: int | None = None, distorted: bool = False
+) -> Identification:
     """Find the columns (M, Q) of x (M, N), and Q unless `n_sources` gives it.
 
     Columns have unit norm and a positive largest entry, and the surest comes first. The diagnostics
-    hold the evidence for each, and for the peaks that were passed over.
+    hold the evidence for each, and for the peaks that were passed over. No quiet source is sought
+    if x is `distorted` by clipping, which looks like one.
 
     References
     ----------
@@ -53,7 +56,8 @@ def single_source(x: np.ndarray, *, n_sources: int | None = None) -> Identificat
     if n_sources is None:
         n_sources = _count(peaks)
         _require_change(facts, n_sources)
-        peaks, n_sources = with_quiet(peaks, n_sources, patches, facts)
+        if not distorted:
+            peaks, n_sources = with_quiet(peaks, n_sources, patches, facts)
         peaks, n_sources = with_hum(peaks, n_sources, facts.excerpt)
         _require_span(peaks.columns[:, :n_sources], facts)
     columns, evidence, _ = peaks

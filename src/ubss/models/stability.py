@@ -9,6 +9,7 @@ from ubss.models.independent.views import Views, grouped
 
 _PURE = 2e-3  # a cell with this share of its power off its main direction counts a quarter
 _CLEARLY = 0.75  # the misfit of a path over that of two places
+_STRAY = 0.02  # of the weight of a source, which may lie before it begins or after it ends
 _REWEIGHTINGS = 5
 
 
@@ -57,6 +58,14 @@ class Sightings(NamedTuple):
         cosines = np.abs(self.units.T @ self.units) - 2 * np.eye(self.units.shape[1])
         pairs = {(min(p, q), max(p, q)) for p, q in enumerate(cosines.argmax(axis=1).tolist())}
         return sorted(pair for pair in pairs if self._misfit_of_a_path(*pair) < _CLEARLY)
+
+    def successions(self) -> list[tuple[int, int]]:
+        """The pairs of which the first ends before the second begins, as if one source jumped."""
+        spans = np.full((self.units.shape[1], 2), np.nan)
+        for q in np.unique(self.owners):
+            weights = np.cumsum(self.weights * (self.owners == q))
+            spans[q] = np.searchsorted(weights, np.multiply([_STRAY, 1 - _STRAY], weights[-1]))
+        return [(p, q) for p, q in np.argwhere(spans[:, 1:] < spans[:, 0]).tolist()]
 
     def _misfit_of_a_path(self, p: int, q: int) -> float:
         """That of a steady movement through the sightings of p and q, over that of two places."""
