@@ -46,6 +46,14 @@ def test_identify_and_fit_agree_and_every_source_has_a_stability():
         assert len(model.diagnostics["stability"]["degrees"]) == found.n_sources == 4
 
 
+def test_a_count_has_a_note_just_if_it_includes_a_quiet_speaker(monkeypatch):
+    found = [single_source(mixture(seed, 15)) for seed in range(6)]
+    monkeypatch.setattr(quiet, "_ENOUGH", np.inf)
+    added = [found[k].n_sources > single_source(mixture(k, 15)).n_sources for k in range(6)]
+    assert [bool(each.diagnostics["notes"]) for each in found] == added
+    assert 0 < sum(added) < 6
+
+
 def test_rumble_is_no_quiet_speaker():
     for seed in range(25):
         rng = np.random.default_rng(seed)

@@ -52,12 +52,17 @@ def single_source(
     facts = calibrate(x)
     patches = find_patches(x, facts)
     peaks = find_peaks(patches, n_sources or 0)
-    given = n_sources is not None
+    given, notes = n_sources is not None, []
     if n_sources is None:
-        n_sources = _count(peaks)
+        n_sources = plain = _count(peaks)
         _require_change(facts, n_sources)
         if not distorted:
             peaks, n_sources = with_quiet(peaks, n_sources, patches, facts)
+        if n_sources > plain:
+            notes.append(
+                f"The count is not sharp: {plain} sources stand out, and the rest is so quiet that "
+                f"it may be chance. Give {option('n_sources')} if you know it."
+            )
         peaks, n_sources = with_hum(peaks, n_sources, facts.excerpt)
         _require_span(peaks.columns[:, :n_sources], facts)
     columns, evidence, _ = peaks
@@ -67,15 +72,16 @@ def single_source(
             f"{len(evidence)} directions; ask for fewer, or use another method if they are not "
             "speech or music."
         )
+    if given and (faint := np.count_nonzero(evidence[:n_sources] < _HINT)):
+        notes.append(
+            f"Of the {n_sources} sources, {faint} never stand out alone in time and frequency, so "
+            "their directions are guesses and the sources may still be mixed."
+        )
     diagnostics = {
         "evidence": evidence[:n_sources].tolist(),
         "evidence_passed_over": evidence[n_sources:].tolist(),
+        "notes": notes,
     }
-    if given and (faint := np.count_nonzero(evidence[:n_sources] < _HINT)):
-        diagnostics["notes"] = [
-            f"Of the {n_sources} sources, {faint} never stand out alone in time and frequency, so "
-            "their directions are guesses and the sources may still be mixed."
-        ]
     return Identification(columns[:, :n_sources].copy(), diagnostics=diagnostics)
 
 
