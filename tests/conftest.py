@@ -15,12 +15,12 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Give each of the two processes the same files in every run.
+    """Give each of the two processes the same half of the tests in every run.
 
     Hypothesis draws on the constants of the modules that are loaded, so the order matters.
     """
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(str(crc32(item.path.name.encode()) % 2)))
+        item.add_marker(pytest.mark.xdist_group(str(crc32(item.nodeid.encode()) % 2)))
 
 
 @pytest.fixture

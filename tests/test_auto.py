@@ -409,6 +409,7 @@ def test_a_gaussian_source_beside_spikes_is_not_taken_for_correlated_noise(rng):
     assert sdr(sources, found) > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", [separate, ubss.identify])
 def test_pulses_with_unlike_tails_are_never_overcounted_without_a_note(call):
     counts = []

@@ -11,7 +11,7 @@ import pytest
 
 from ubss.experiment import store
 from ubss.experiment.compose import plan_of
-from ubss.experiment.papers import FIGURES, ROOMS, runs_of
+from ubss.experiment.papers import FIGURES, runs_of
 from ubss.experiment.runner import execute
 
 REFERENCE = Path(__file__).parents[1] / "results" / "reference"
@@ -31,8 +31,8 @@ SENSITIVE = (
 
 
 def is_slow(name):
-    """The other readings of a figure, and the rooms, whose peers take seconds."""
-    return "/" in name or name in ROOMS
+    """The other readings of a figure, and the sweeps beyond the papers, which take seconds."""
+    return "/" in name or name.startswith("beyond")
 
 
 def labelled(stored):

@@ -90,6 +90,7 @@ def test_the_example_from_start_to_finish(run):
     np.testing.assert_allclose(audio("mix_separated"), audio("separated"), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_room_example_from_start_to_finish(run):
     hints = run("example --room").splitlines()[1:]
     x = soundfile.read("example/mix.wav")[0]

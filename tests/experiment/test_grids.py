@@ -28,6 +28,7 @@ def weights(parent):
     return sorted(config["method"]["ridge"]["weight"] for config in configs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "where", ["sweep", "primary", pytest.param("primary with -m", marks=pytest.mark.slow)]
 )
@@ -56,6 +57,7 @@ def test_the_command_line_beats_a_declared_grid_and_all_jobs_are_checked_first(p
     assert not Path("none").exists()
 
 
+@pytest.mark.slow
 def test_work_that_jobs_share_is_done_once(project):
     grid = ["methods=[ridge,ar_kalman]", "order=1,2", "method.ridge.weight=1,2"]
     ubss.sweep(*project.small[1:], "n_jobs=1", *grid, "out=grid", config_dir="conf")
@@ -83,6 +85,7 @@ def test_a_mistaken_grid_is_named(project, capsys, words, message):
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_jobs_from_before_an_edit_do_not_pass_for_a_parameters_effect(project):
     def run(weights):
         words = ["methods=[ridge]", f"method.ridge.weight={weights}", "n_jobs=1", "trials=2"]

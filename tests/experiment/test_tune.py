@@ -27,6 +27,7 @@ def tune(*words):
     return main(["tune", "--config-dir=conf", *SMALL, "trials=8", "out=tuned", *words])
 
 
+@pytest.mark.slow
 def test_tuning_chooses_on_some_trials_and_reports_on_others(project):
     grid = ["methods=[ridge,ar_kalman,mln]", "method.ridge.weight=0.001,0.3,100", "order=1,4"]
     assert tune(*grid) == 0

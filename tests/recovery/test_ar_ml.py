@@ -300,6 +300,7 @@ def test_a_glitch_does_not_spread_over_the_low_band(rng):
     assert sdr(sources[late], fitted.run(x).sources[late]) > plain - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_long_bands_with_steep_edges_are_separated(seed):
     rng = np.random.default_rng(seed)

@@ -45,6 +45,7 @@ def test_one_gross_matrix_error_shows_in_the_mean():
     assert estimate([-300] * 99 + [0], "matrix_nmse").mean == pytest.approx(-20)
 
 
+@pytest.mark.slow
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=20))
 def test_holm(p):
     found = holm(np.array([np.nan, *p]))
