@@ -21,7 +21,7 @@ from ubss.models.sparse.tails import sharpened
 from ubss.models.spectral.peaks import NEGLIGIBLE
 from ubss.models.stability import angles
 from ubss.preprocess.checks import require_samples
-from ubss.recovery.ica import ica
+from ubss.recovery.ica import fit_views, ica
 from ubss.results import Identification
 from ubss.survey import ENOUGH, Survey
 
@@ -39,7 +39,7 @@ def find(job: Job, survey: Survey) -> tuple[Identification, Linear | None]:
     require_samples(job.x, BLIND_SAMPLES, "finding the mixing matrix")
     if (job.n_sources or 0) > len(survey.views):
         return _beyond_the_sensors(job, survey), None
-    linear = ica(survey.excerpt, n_sources=job.n_sources)
+    linear = fit_views(survey.views, None, job.n_sources)
     job.report(0.2)
     if found := _by_a_family(job, survey, linear):
         return found, None

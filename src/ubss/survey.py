@@ -168,7 +168,9 @@ class Survey:
 
     @cached_property
     def _room_fits(self) -> bool:
-        return in_room(self._heard)
+        """A recording that is white and steady has no clusters of directions to fit."""
+        varied = self.x.shape[1] >= _LEAST_SAMPLES and bool(self.views.varied)
+        return varied and in_room(self._heard)
 
     @cached_property
     def _delays(self) -> float:

@@ -80,7 +80,7 @@ def _sparse(samples: np.ndarray) -> float:
     sines = (1 - (fitted.T @ tested) ** 2).clip(0)
     densities = [np.ones(_TESTED)]
     for width in _WIDTHS:
-        kernels = (1 + sines * (1 / width - 1)) ** np.float32(-rank / 2)
+        kernels = np.exp(np.log(1 + sines * (1 / width - 1)) * (-rank / 2))  # quicker than a power
         densities.append(kernels.mean(axis=0) * width ** ((1 - rank) / 2))
     mixed = table = np.array(densities)
     for _ in range(10):  # EM for the four weights

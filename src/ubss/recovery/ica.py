@@ -19,6 +19,7 @@ from ubss.recovery.pseudo_inverse import pseudo_inverse
 
 _VALUES = 2**21  # of the excerpt that is fitted
 _LEAST_SAMPLES = 128
+_ITERATIONS = 100
 
 
 def ica(
@@ -27,7 +28,7 @@ def ica(
     *,
     n_sources: int | None = None,
     refine: bool = False,
-    iterations: int = 100,
+    iterations: int = _ITERATIONS,
     seed: int = 0,
 ) -> Linear:
     """Fit an unmixing matrix to x (M, N).
@@ -48,12 +49,22 @@ def ica(
     converged, iterations, trace : the last lists the nats that each step gained.
     """
     checks.check_count("iterations", iterations, 4, 100_000)
-    rng = np.random.default_rng(checks.check_count("seed", seed, 0, 2**32))
-    wanted = n_sources if mixing is None else mixing.shape[1]
+    checks.check_count("seed", seed, 0, 2**32)
     if mixing is not None and not refine and mixing.shape[1] <= len(x):
         return pseudo_inverse(x, mixing)
     checks.require_samples(x, _LEAST_SAMPLES, "ica")
-    views = Views.of(pieces(x, _VALUES // len(x)))
+    return fit_views(Views.of(pieces(x, _VALUES // len(x))), mixing, n_sources, iterations, seed)
+
+
+def fit_views(
+    views: Views,
+    mixing: np.ndarray | None,
+    n_sources: int | None,
+    iterations: int = _ITERATIONS,
+    seed: int = 0,
+) -> Linear:
+    """`ica` of an excerpt whose `views` are at hand, starting from `mixing` if there is one."""
+    wanted = n_sources if mixing is None else mixing.shape[1]
     if (wanted or 0) > len(views):
         raise Declined(
             "ica separates at most as many sources as the recording has independent channels, "
@@ -61,7 +72,7 @@ def ica(
         )
     # A blend of many sources looks like noise too, so a few weak components stay for now.
     views = views.strongest(wanted or count.signal_rank(views, least=3))
-    start = rng.standard_normal((len(views), len(views)))
+    start = np.random.default_rng(seed).standard_normal((len(views), len(views)))
     if mixing is not None:
         start = np.linalg.pinv(mixing) @ views.columns
     found = solve(views, start, iterations)
