@@ -64,14 +64,13 @@ def fit(job: Job) -> tuple[str, Separator]:
     # AR models weigh the noise exactly, and give the inverse where there is none.
     if found.method == "second_order" or (sharp and survey.is_noisy(found.mixing, job.noise_var)):
         with suppress(Declined):
-            if denoised := _denoise(job, survey, found):
-                return denoised
+            return _denoise(job, survey, found)
     _with_prior(job, "ica").check(RECOVERY["ica"])
     if not linear:
         linear = ica(job.x, found.mixing, refine=True)
         # A stray event among spikes pulls at the components, but not at that method's columns.
         if found.method == "bernoulli_gaussian" and candidates.is_dependent(linear):
-            return _recover(replace(job, refine=False), survey, "pseudo_inverse", "linear", found)
+            return _invert(replace(job, refine=False), survey, found)
     checked = {key: found.diagnostics[key] for key in ("stability", "notes")}
     if not (sharp or candidates.is_dependent(linear)):
         checked["notes"] = [*checked["notes"], _TRAVELLING]
@@ -113,16 +112,19 @@ def _with_matrix(job: Job, survey: Survey, mixing: Any) -> tuple[str, Separator]
             mixing = ica(survey.excerpt, mixing, refine=True).mixing.matrix
         except Declined:
             return _filter(job, survey)
-    noisy = job.x.shape[1] >= BLIND_SAMPLES and survey.is_noisy(mixing, job.noise_var)
-    if noisy and (denoised := _denoise(job, survey)):
-        return denoised
-    return _recover(job, survey, "ica" if job.refine else "pseudo_inverse", "linear")
+    if job.x.shape[1] >= BLIND_SAMPLES and survey.is_noisy(mixing, job.noise_var):
+        return _denoise(job, survey)
+    return _invert(job, survey)
+
+
+def _invert(job: Job, survey: Survey, found: Identification | None = None) -> tuple[str, Separator]:
+    return _recover(job, survey, "ica" if job.refine else "pseudo_inverse", "linear", found)
 
 
 def _denoise(
     job: Job, survey: Survey, found: Identification | None = None
-) -> tuple[str, Separator] | None:
-    """The filter for a matrix that has an inverse, unless it takes away more than the noise.
+) -> tuple[str, Separator]:
+    """The filter for a matrix that has an inverse, or that inverse if the filter removes signal.
 
     A method takes for noise what its model cannot describe, such as the edges of a square wave.
     It is then told the noise that the inverse shows.
@@ -132,7 +134,9 @@ def _denoise(
     if job.noise_var is not None or not review.removes_signal(separator, job.x, noise):
         return name, separator
     name, separator = _filter(replace(job, noise_var=noise), survey, found)
-    return None if review.removes_signal(separator, job.x, noise) else (name, separator)
+    if review.removes_signal(separator, job.x, noise):
+        return _invert(job, survey, found)
+    return name, separator
 
 
 def _filter(job: Job, survey: Survey, found: Identification | None = None) -> tuple[str, Separator]:

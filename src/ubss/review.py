@@ -131,13 +131,14 @@ def sized(separator: Separator, x: np.ndarray, may_coincide: bool) -> Separator:
 def removes_signal(separator: Separator, x: np.ndarray, noise_var: float) -> bool:
     """Whether a filter leaves some source of x (M, N) further from the truth than the inverse.
 
-    By Stein's identity that is so if it removes over twice the noise, which is 0 if unknown.
+    By Stein's identity that is so if it removes over twice the noise. `noise_var` is that of white
+    noise, or 0 if it is unknown, so the test leaves as much room again for unequal sensors.
     """
     if not noise_var:
         return False
     x, inverse = x[:, :_PROBE], np.linalg.pinv(np.asarray(separator.mixing.matrix))
     removed = np.var(inverse @ x - separator.run(x).sources, axis=1)
-    return bool(np.any(removed > 2 * noise_var * np.sum(inverse**2, axis=1)))
+    return bool(np.any(removed > 4 * noise_var * np.sum(inverse**2, axis=1)))
 
 
 def _refuse_moving(sightings: stability.Sightings) -> None:
