@@ -39,6 +39,7 @@ _TRAVELLING = (
 )
 _SPARSE = 0.45  # nats of held-out fit
 _AGREEMENT = 15.0  # dB
+_UNEQUAL = 2.0  # how far unequal noise in the sensors can overstate the harm of a filter
 _PROBE = 2**13  # samples
 
 
@@ -131,10 +132,10 @@ def _denoise(
     """
     name, separator = _filter(job, survey, found)
     noise = evident_noise(survey.views, np.asarray(separator.mixing.matrix))
-    if job.noise_var is not None or not review.removes_signal(separator, job.x, noise):
+    if job.noise_var is not None or not noise or review.harm(separator, job.x, noise) < 1:
         return name, separator
     name, separator = _filter(replace(job, noise_var=noise), survey, found)
-    if review.removes_signal(separator, job.x, noise):
+    if review.harm(separator, job.x, noise) > _UNEQUAL:
         return _invert(job, survey, found)
     return name, separator
 

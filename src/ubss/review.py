@@ -128,17 +128,14 @@ def sized(separator: Separator, x: np.ndarray, may_coincide: bool) -> Separator:
     return noted(separator, {"notes": [note]})
 
 
-def removes_signal(separator: Separator, x: np.ndarray, noise_var: float) -> bool:
-    """Whether a filter leaves some source of x (M, N) further from the truth than the inverse.
+def harm(separator: Separator, x: np.ndarray, noise_var: float) -> float:
+    """The most power that a filter takes from a source of x (M, N), over twice that of its noise.
 
-    By Stein's identity that is so if it removes over twice the noise. `noise_var` is that of white
-    noise, or 0 if it is unknown, so the test leaves as much room again for unequal sensors.
+    By Stein's identity the inverse does better above 1, if the noise is white and of `noise_var`.
     """
-    if not noise_var:
-        return False
     x, inverse = x[:, :_PROBE], np.linalg.pinv(np.asarray(separator.mixing.matrix))
     removed = np.var(inverse @ x - separator.run(x).sources, axis=1)
-    return bool(np.any(removed > 4 * noise_var * np.sum(inverse**2, axis=1)))
+    return float(np.max(removed / (2 * noise_var * np.sum(inverse**2, axis=1))))
 
 
 def _refuse_moving(sightings: stability.Sightings) -> None:
