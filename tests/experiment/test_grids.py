@@ -29,9 +29,7 @@ def weights(parent):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "where", ["sweep", "primary", pytest.param("primary with -m", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("where", ["sweep", "primary", "primary with -m"])
 def test_a_grid_declared_in_yaml_gives_each_job_a_folder(project, where):
     if where == "sweep":
         Path("conf/sweep").mkdir(exist_ok=True)
