@@ -9,6 +9,8 @@ import ubss
 from tests.scenes import pan, sparse_mixture
 from ubss.errors import CountUnsettled, Declined
 from ubss.metrics.matrix import matrix_error, same_structure
+from ubss.models.sparse.likelihood import TAILS, SparseModel
+from ubss.models.sparse.search import Search
 from ubss.signals.mixing import LUENGO_11, LUENGO_12, random_mixing
 from ubss.signals.sparse import sparse_sources
 
@@ -39,6 +41,14 @@ def test_random_matrices(seed, m, q, noisy):
     rng = np.random.default_rng(seed)
     mixing = random_mixing(rng, m, q) * rng.uniform(0.3, 1, q)
     assert_close(identify(observe(rng, mixing, 25 if noisy or q == 1 else None)), mixing)
+
+
+def test_a_search_trades_a_part_of_one_column_for_a_missing_one(rng):
+    mixing = pan(30, 50, 60)
+    x = observe(rng, mixing, 30, sparsity=0.6)
+    start = SparseModel(pan(30, 32, 60).T * [[1], [0.3], [1]], np.zeros(3), np.full(2, -7.0), TAILS)
+    found = Search(x[:, :10_000], 4, 40).explore(start).model
+    assert_close(ubss.Identification(found.columns.T), mixing)
 
 
 def test_unequal_sparsities_are_reported_loudest_first(rng):

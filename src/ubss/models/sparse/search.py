@@ -86,9 +86,17 @@ class Search:
         return found if found.likelihood > goal else None
 
     def _first_sound(self, best: Fit, starts: Iterable[SparseModel]) -> Fit | None:
-        """The first better fit from `starts` whose columns are all sources."""
-        fits = filter(None, (self._better(best, start) for start in starts))
-        return next((found for found in fits if self._stray(found) is None), None)
+        """The first fit from `starts` that is better without the columns that are no sources.
+
+        A new column can show that an old one was a part of another.
+        """
+        for start in starts:
+            found = self._better(best, start)
+            while found and (stray := self._stray(found)) is not None:
+                found = self._better(best, moves.without(found.model, stray))
+            if found:
+                return found
+        return None
 
     def _grow(self, best: Fit) -> Fit | None:
         return self._first_sound(best, self._larger(best)) if len(best.model) < self.most else None
