@@ -89,7 +89,7 @@ def dependence(views: Views, unmixing: np.ndarray) -> float:
         found += [_concurrence(squares), _concurrence(1 / (1 + squares))]
     if views.varied:  # a further tone shows in too few bands for a test that counts them
         found.append(SIGNIFICANT * views.bands.overlaps(unmixing).max() / _OVERLAP)
-    return max(found, default=0.0)
+    return float(max(found, default=0))
 
 
 @kernel
