@@ -40,7 +40,6 @@ _TRAVELLING = (
 _SPARSE = 0.45  # nats of held-out fit
 _AGREEMENT = 15.0  # dB
 _UNEQUAL = 2.0  # how far unequal noise in the sensors can overstate the harm of a filter
-_PROBE = 2**13  # samples
 
 
 def fit(job: Job) -> tuple[str, Separator]:
@@ -131,8 +130,10 @@ def _denoise(
     It is then told the noise that the inverse shows.
     """
     name, separator = _filter(job, survey, found)
+    if job.noise_var is not None:
+        return name, separator
     noise = evident_noise(survey.views, np.asarray(separator.mixing.matrix))
-    if job.noise_var is not None or not noise or review.harm(separator, job.x, noise) < 1:
+    if not noise or review.harm(separator, job.x, noise) < 1:
         return name, separator
     name, separator = _filter(replace(job, noise_var=noise), survey, found)
     if review.harm(separator, job.x, noise) > _UNEQUAL:
@@ -153,7 +154,7 @@ def _filter(job: Job, survey: Survey, found: Identification | None = None) -> tu
         safe = recover(METHODS["varying"], "lines")
         with suppress(Declined):
             exact = recover(METHODS["coloured"], "lines")
-            return exact if _agree(safe[1], exact[1], job.x[:, :_PROBE]) else safe
+            return exact if _agree(safe[1], exact[1], job.x[:, : review.PROBE]) else safe
         return safe
     try:
         return recover(METHODS[family], family)

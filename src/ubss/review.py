@@ -28,7 +28,7 @@ _STRAYS = 0.6  # of the angle to the nearest other source
 _MODEST = 10.0  # the power of all images over that of the recording, which is 1 for true sources
 _FAINT = 0.5  # of the sources' mean power
 _NAMED = 5
-_PROBE = 2**13  # samples
+PROBE = 2**13  # samples
 
 
 class Moving(CountUnsettled):
@@ -112,7 +112,7 @@ def sized(separator: Separator, x: np.ndarray, may_coincide: bool) -> Separator:
     may_cancel = np.linalg.cond(matrix / np.linalg.norm(matrix, axis=0)) ** 2 >= _MODEST
     if not (may_cancel or may_coincide):
         return separator
-    x = pieces(x, _PROBE)
+    x = pieces(x, PROBE)
     powers = np.sum(separator.whole(x, separator.mixing.images, {}) ** 2, axis=(1, 2))
     if may_cancel and (ratio := powers.sum() / np.sum(x**2)) > _MODEST:
         raise Declined(
@@ -133,7 +133,7 @@ def harm(separator: Separator, x: np.ndarray, noise_var: float) -> float:
 
     By Stein's identity the inverse does better above 1, if the noise is white and of `noise_var`.
     """
-    x, inverse = x[:, :_PROBE], np.linalg.pinv(np.asarray(separator.mixing.matrix))
+    x, inverse = x[:, :PROBE], np.linalg.pinv(np.asarray(separator.mixing.matrix))
     removed = np.var(inverse @ x - separator.run(x).sources, axis=1)
     return float(np.max(removed / (2 * noise_var * np.sum(inverse**2, axis=1))))
 

@@ -32,10 +32,11 @@ def are_sources(slow: np.ndarray, fast: np.ndarray, n_sources: int | None) -> bo
     It must have dimensions of its own. Waves that repeat or step then are sources, unless the
     others make up the count. A trend is one only if the count needs it, which is at least two.
     """
-    if steps := not (calm := _between_steps(slow, fast)).all():
+    found = _find_waves(slow, fast)
+    if steps := not (calm := _between_steps(found[2] @ slow)).all():
         places = np.arange(fast.shape[1]) * len(calm) // fast.shape[1]
-        slow, fast = slow[:, calm], fast[:, calm[places]]
-    slow, fast, filters = _find_waves(slow, fast)
+        found = _find_waves(slow[:, calm], fast[:, calm[places]])
+    slow, fast, filters = found
     waves = filters @ slow
     if not len(waves) or not _is_noise(filters @ fast, waves):
         return False
@@ -77,9 +78,8 @@ def _find_waves(slow: np.ndarray, fast: np.ndarray) -> tuple[np.ndarray, np.ndar
     return slow, fast, filters[:, ratios > _SLOW].T
 
 
-def _between_steps(slow: np.ndarray, fast: np.ndarray) -> np.ndarray:
-    """Which samples (K,) of `slow` (M, K) are far from its jumps, whose edges `fast` holds."""
-    waves = _find_waves(slow, fast)[2] @ slow
+def _between_steps(waves: np.ndarray) -> np.ndarray:
+    """Which samples (K,) of `waves` (R, K) are far from their jumps, whose edges are fast."""
     moves = np.linalg.norm(np.gradient(waves, axis=1), axis=0)
     usual = scipy.ndimage.percentile_filter(moves, 25, 2 * _RINGING)
     least = _SUDDEN * usual + _SLIGHT * np.sqrt(waves.var(axis=1).sum())
