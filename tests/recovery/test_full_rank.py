@@ -249,6 +249,14 @@ def test_a_speaker_who_moves_is_refused(n_sources):
         full_rank(images.sum(axis=0), n_sources=n_sources)
 
 
+def test_a_speaker_who_goes_to_and_fro_is_noted():
+    here = np.arange(X.shape[1]) // 24_000 % 2 == 0
+    images = in_a_room(np.array([SPEECH[0] * here, SPEECH[1], SPEECH[0] * ~here]))
+    for x, n_sources, noted in (images.sum(axis=0), 2, True), (X, 2, True), (X, 3, False):
+        notes = full_rank(x, n_sources=n_sources, iterations=0, window=2048).diagnostics["notes"]
+        assert any("More than" in note for note in notes) == noted
+
+
 def test_a_click_from_elsewhere_is_no_movement():
     x = X.copy()
     x[0, 300] = x[1, 340] = 300

@@ -19,6 +19,7 @@ from ubss.models.spectral.room_fit import Start
 _SPARE = 2  # clusters beyond the sources
 TRIED = (9, 13, 18)  # clusters to start from, in turn, where the count is unknown
 _LEAST, _CLEAR = 0.03, 0.12  # margins: one that is worth a fit, and one that chance seldom gives
+_FURTHER = 0.08  # a margin that one cluster more than the sources has about once in fifty
 _LIKELY, _SHARP = 0.7, 0.9  # probabilities at which a count is taken, and taken without a note
 _COINCIDENT = 0.2  # samples within which the sources' delays are the same
 _SAME = 0.05  # samples of delay, and radians of level, within which paths are one
@@ -84,15 +85,21 @@ def _notes(count: int, odds: Chances) -> list[str]:
 
 
 def given_sources(thinned: Thinned, n_sources: int) -> tuple[Sources, list[str]]:
-    """The `n_sources` that are left of the clusters, and a note if fewer of them show."""
-    groupings = thinned(n_sources + _SPARE)
+    """The `n_sources` that are left of the clusters, and a note if more or fewer of them show."""
+    groupings, further = thinned(n_sources + _SPARE), False
     while len((sources := next(groupings)).margins) > n_sources:
         if _has_moved(sources, n_sources):
             raise Declined(
                 f"{_MOVED}, or there are more than {n_sources} sources. Cut the recording into "
                 "stretches in which everything stays in place."
             )
+        further = sources.margins.min() > _FURTHER and sources.frames.shape[1] >= _BRIEF
     _require_direct_sound(sources)
+    if further and n_sources > 1:  # beside a lone source, a reflection often stands out
+        return sources, [
+            f"More than {n_sources} directions stand out, so the sources may still be mixed. One "
+            f"of them may change its place, or {option('n_sources')} may be too low."
+        ]
     shown = len(next(filter(stand_out, chain([sources], groupings))).margins)
     if shown == n_sources or sources.directness.max() < _FAINT:
         return sources, []
