@@ -8,14 +8,19 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import soundfile
 from quality_auto import is_doubted
 from room_music import BANDS, band
 from room_scenes import RATE, coincident, filtered, placed, speakers
 from tables import publish
 
 import ubss
+from ubss.cli.separation import FITTED
+from ubss.files.excerpt import excerpt
+from ubss.files.recording import open_signals
 
 ORDINARY = [
     *[(2, 0.15, 0.05), (2, 0.25, 0.05), (2, 0.35, 0.2), (2, 0.25, 1), (2, 0.15, 0.5)],
@@ -43,6 +48,12 @@ def scenes(args: argparse.Namespace) -> Iterator[tuple[str, int, np.ndarray]]:
     def room(sources: np.ndarray, place: tuple) -> np.ndarray:
         return placed(rng, args.rooms, sources, *place)
 
+    def with_a_rare_voice(place: tuple, seconds: int) -> np.ndarray:
+        sources = np.hstack([voices(36).reshape(3, -1) for _ in range(seconds // 120)])
+        *others, rare = room(sources / sources.std(axis=1, keepdims=True), place)
+        rare *= np.roll(np.arange(seconds * RATE) < 6 * RATE, rng.integers((seconds - 6) * RATE))
+        return sum(others) + rare
+
     for q, place in product((1, 2, 3, 4), ORDINARY * args.trials):
         yield f"ordinary, {q} speaker{'s' * (q > 1)}", q, room(voices(q), place).sum(axis=0)
     for q, place in product((1, 2, 3, 4), HARD):
@@ -64,17 +75,24 @@ def scenes(args: argparse.Namespace) -> Iterator[tuple[str, int, np.ndarray]]:
     for q, place in product((5, 6), ORDINARY[2:6]):
         yield "5 or 6 speakers", q, room(voices(q), place).sum(axis=0)
     for place in ORDINARY:
-        sources = voices(36).reshape(3, -1)
-        sources /= sources.std(axis=1, keepdims=True)
-        *others, rare = room(sources, place)
-        rare *= np.roll(np.arange(120 * RATE) < 6 * RATE, rng.integers(114 * RATE))
-        yield "one of 3 speaks for 6 s of 120", 3, sum(others) + rare
+        yield "one of 3 speaks for 6 s of 120", 3, with_a_rare_voice(place, 120)
     for place in ORDINARY:
         *others, before, after = room(voices(3)[[0, 1, 2, 2]], place)
         moved = np.where(np.arange(10 * RATE) < 5 * RATE, before, after)
         yield "one of 3 moves", 3, sum(others) + moved
     for parts, place in product(BANDS.values(), ORDINARY[1::4]):
         yield "music", len(parts), room(band(rng, parts, 10), place).sum(axis=0)
+    for place in ORDINARY * 2:
+        yield "one of 3 speaks for 6 s of 120", 3, with_a_rare_voice(place, 120)
+    for place in ORDINARY * 2:
+        yield "6 s of 600, in a file", 3, from_a_file(with_a_rare_voice(place, 600))
+
+
+def from_a_file(x: np.ndarray) -> np.ndarray:
+    """The part of x (M, N) that `ubss separate` fits to."""
+    with TemporaryDirectory() as folder:
+        soundfile.write(path := Path(folder, "x.wav"), x.T, RATE, "FLOAT")
+        return excerpt(open_signals([path]), FITTED).x
 
 
 def outcome(x: np.ndarray, q: int) -> list[str]:

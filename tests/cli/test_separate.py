@@ -206,13 +206,25 @@ def test_a_model_knows_its_channels_by_name(run):
 
 
 def test_a_long_file_is_fitted_in_part_and_separated_whole(run, monkeypatch):
-    monkeypatch.setattr(separation, "_FITTED", 2**18)
+    monkeypatch.setattr(separation, "FITTED", 2**18)
     sources = sparse_sources(np.random.default_rng(1), 3, 300_000, 0.9) / 9
     soundfile.write("x.wav", (A @ sources).T, 8000, "FLOAT")
     assert "fitted to" in run("separate x.wav -o out --no-plot")
     expected = ubss.load("out/model.npz").separate(soundfile.read("x.wav")[0].T).sources
     np.testing.assert_allclose(audio("out"), expected, atol=1e-6)
     assert sdr(sources, expected) > 10
+
+
+def test_the_faults_of_a_long_file_are_reported_at_their_places_in_it(run, monkeypatch):
+    monkeypatch.setattr(separation, "FITTED", 2**19)
+    time = np.arange(500_000)
+    x = A[:, :2] @ np.sin([0.03 * time, 0.05 * time]) / 9  # so smooth that each join is a click
+    x += 1e-5 * np.random.default_rng(0).standard_normal(x.shape)
+    x[0, 280_000], x[1, 290_000] = 50, np.nan
+    soundfile.write("x.wav", x.T, 1000, "FLOAT")
+    said = run("separate x.wav -o out --no-plot")
+    assert "1 glitch, at sample 280,001" in said and "1 gap, at sample 290,001" in said
+    assert ubss.load("out/model.npz").diagnostics["gaps"] == [[290_000, 290_001]]
 
 
 def test_edf_comes_back_as_edf(run):

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ubss.api import fit, load
 from ubss.dsp.blocks import map_on_cores
 from ubss.files.content import Stream, names_in
-from ubss.files.excerpt import excerpt
+from ubss.files.excerpt import Excerpt, excerpt
 from ubss.files.folder import OutputFolder
 from ubss.files.formats import format_of
 from ubss.files.matrix import read_matrix, write_matrix
@@ -23,11 +23,12 @@ from ubss.files.recording import open_signals
 from ubss.files.writing import file_names, write_estimates
 from ubss.model import Model
 from ubss.preprocess import checks
+from ubss.preprocess.prepare import relocated
 from ubss.report.outline import Outline
 from ubss.separator import Progress, State
 
 _BESIDE_SOURCES = r"mixing\.csv|model\.npz|diagnostics\.json|overview\.png"
-_FITTED = 2**23  # values of a longer audio file that the fit sees
+FITTED = 2**23  # values of a longer audio file that the fit sees
 _HEADROOM = 0.99
 
 
@@ -39,11 +40,12 @@ def separate_files(args: Namespace) -> list[str]:
     folder = OutputFolder(out, replaced, args.overwrite, args.files)
     model = load(args.model) if args.model else None
     recording = open_signals(args.files, variable=args.variable, channels=args.channels, gaps=True)
-    x, n_samples = excerpt(recording, _FITTED)
+    x, n_samples, _ = part = excerpt(recording, FITTED)
     notes, rate = list(recording.notes), recording.rate
     if model is None:
         model = replace(_fit(x, rate, args), channels=names_in(recording.labels))
         if x.shape[1] < n_samples:
+            model = _located(model, part)
             share = x.shape[1] / n_samples
             notes.append(f"The model was fitted to {share:.0%} of the recording, from all over it.")
     else:
@@ -113,6 +115,12 @@ def _fit(x: np.ndarray, rate: float | None, args: Namespace) -> Model:
         if taken := options.keys() & {"x", *keywords}:
             raise ValueError(f"--option is for the method's own options, not {min(taken)}.")
         return fit(x, **keywords, **options)
+
+
+def _located(model: Model, part: Excerpt) -> Model:
+    """A model that was fitted to a `part` of a recording, with its faults at their true places."""
+    diagnostics = relocated(model.diagnostics, part.locate)
+    return replace(model, separator=replace(model.separator, diagnostics=diagnostics))
 
 
 def _check_model(model: Model, path: Path, recording: Stream) -> None:

@@ -1,79 +1,77 @@
 """The part of a long recording that a fit sees: evenly spaced chunks, and the most unusual ones."""
 
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import scipy  # which loads scipy.fft when it is first used
 
 from ubss.dsp.blocks import map_on_cores
+from ubss.dsp.novelty import Piece, leverage, novelty
 from ubss.files.content import CHUNK, Stream
 
 _UNUSUAL = 1 / 8  # share of the excerpt
-_FRAME, _FRAMES = 256, 64  # of the spectra that stand for a chunk
-_WINDOW = np.hanning(_FRAME).astype(np.float32)
-_POINTS = 1024  # their strongest time-frequency points
-_FEATURES = 12
-_SHARPNESS = 6  # directions that are more than about 1/6 rad apart have unrelated features
+_WINDOW = np.hanning(2048).astype(np.float32)
+_BINS = np.unique(np.geomspace(8, 1000, 150).astype(int))  # most at low frequencies, as in speech
 
 
-def excerpt(stream: Stream, most: int) -> tuple[np.ndarray, int]:
-    """The signals (C, n), and their length. Past `most` values, only some chunks, in their order.
+class Excerpt(NamedTuple):
+    """Signals x (C, n) from a recording of `n_samples`, and where in it each of their `chunks` is.
+
+    A recording that is held whole has no chunks.
+    """
+
+    x: np.ndarray
+    n_samples: int
+    chunks: tuple[int, ...] = ()
+
+    def locate(self, runs: np.ndarray) -> np.ndarray:
+        """The recording's places of `runs` (K, 2) of x, less those that a join of chunks made."""
+        index = np.subtract(runs, [1, 0]).clip(0, self.x.shape[1] - 1) // CHUNK
+        skipped = CHUNK * (np.take(self.chunks, index) - index)
+        return (runs + skipped)[skipped[:, 0] == skipped[:, 1]]
+
+
+def excerpt(stream: Stream, most: int) -> Excerpt:
+    """All of a recording, or past `most` values only some of its chunks, in their order.
 
     Even spacing alone would pass over a source that sounds for some seconds of an hour. So the
-    chunks whose directions are least like those of the others are kept too.
+    chunks that lead in `leverage` or in `novelty` are kept too.
     """
     if stream.whole is not None:
-        return stream.whole, stream.whole.shape[1]
+        return Excerpt(stream.whole, stream.whole.shape[1])
     room = most // (len(stream.labels) * CHUNK)
     spare = int(_UNUSUAL * room)
-    held: dict[int, np.ndarray] = {}
+    held: dict[int, tuple[np.ndarray, Piece]] = {}
     features: list[np.ndarray] = []
     stride, n_samples = 1, 0
 
-    def thinned(n_unusual: int) -> dict[int, np.ndarray]:
-        others = sorted((k for k in held if k % stride), key=_leverage(np.array(features)).item)
-        dropped = others[::-1][n_unusual:]
-        return {k: chunk for k, chunk in held.items() if k not in dropped}
+    def thin(n_unusual: int) -> None:
+        others = [k for k in held if k % stride]
+        if n_unusual and others:
+            even = [k for k in held if not k % stride]
+            scores = leverage(features)[others], novelty(lambda k: held[k][1], others, even)
+            ranks = np.argsort(np.argsort(np.negative(scores)))
+            others = [others[i] for i in np.argsort(ranks.min(axis=0))]
+        for k in others[n_unusual:]:
+            del held[k]
 
-    described = map_on_cores(lambda chunk: (chunk, _directions(chunk)), stream.chunks())
-    for count, (chunk, directions) in enumerate(described):
-        held[count] = chunk
-        features.append(directions)
+    for count, (chunk, piece, summary) in enumerate(map_on_cores(_described, stream.chunks())):
+        held[count] = chunk, piece
+        features.append(summary)
         n_samples += chunk.shape[1]
         if count >= room and count // stride >= room - spare:
             stride *= 2
         if len(held) > 2 * room:
-            held = thinned(2 * spare)
-    return np.hstack([*(thinned(spare) if stride > 1 else held).values()]), n_samples
+            thin(2 * spare)
+    thin(spare)
+    return Excerpt(np.hstack([chunk for chunk, _ in held.values()]), n_samples, (*held,))
 
 
-def _directions(chunk: np.ndarray) -> np.ndarray:
-    """A smooth histogram of the directions of a chunk's strongest time-frequency points.
-
-    Each point u of unit norm counts with random Fourier features of its projector uuᴴ.
-    """
-    if chunk.shape[1] < CHUNK:  # the last one
-        chunk = np.pad(chunk, ((0, 0), (0, CHUNK - chunk.shape[1])))
-    frames = np.nan_to_num(chunk.reshape(len(chunk), _FRAMES, -1)[..., : _FRAME + 1])
-    points = scipy.fft.rfft(np.diff(frames) * _WINDOW).reshape(len(chunk), -1)
-    power = (points.real**2 + points.imag**2).sum(axis=0) + np.finfo(points.dtype).tiny
-    strong = np.argpartition(power, -_POINTS)[-_POINTS:]
-    u = (points[:, strong] / np.sqrt(power[strong])).astype(np.complex64)
-    left, right, phases = _probes(len(chunk))
-    return np.cos(((left @ u) * (right @ u).conj()).real + phases).mean(axis=1, dtype=float)
-
-
-@cache
-def _probes(n_channels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(0)
-    vectors = rng.standard_normal((2, _FEATURES, n_channels, 2)) @ [1, 1j]
-    left, right = vectors.astype(np.complex64)
-    phases = rng.uniform(0, 2 * np.pi, (_FEATURES, 1)).astype(np.float32)
-    return _SHARPNESS / 2 * left, right, phases
-
-
-def _leverage(features: np.ndarray) -> np.ndarray:
-    """Each row's squared Mahalanobis distance from the mean row."""
-    centred = features - features.mean(axis=0)
-    precision = np.linalg.pinv(centred.T @ centred, 1e-6, hermitian=True)
-    return (centred @ precision * centred).sum(axis=1)
+def _described(chunk: np.ndarray) -> tuple[np.ndarray, Piece, np.ndarray]:
+    """A chunk, its onsets and their features."""
+    lacking = CHUNK - chunk.shape[1]
+    whole = np.pad(chunk, ((0, 0), (0, lacking))) if lacking else chunk
+    frames = whole.reshape(len(chunk), -1, len(_WINDOW)) * _WINDOW
+    spectra = np.nan_to_num(scipy.fft.rfft(frames)[..., _BINS], posinf=0, neginf=0)
+    piece = Piece.of((spectra / (np.abs(spectra).max() or 1)).astype(np.complex64))
+    return chunk, piece, piece.features()

@@ -1,5 +1,6 @@
 """Prepare a recording for a fit, once and in the same way for every method."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ubss.preprocess.prepared import Preparation
 _MIN_SAMPLES = 32
 _WHITE, _FEW, _SPIKES = 0.3, 8, 2**12  # the most memory and channels of spikes, and their samples
 _NAMED, _LISTED = 3, 1000  # places in a note, and in the diagnostics
+_FAULTS, _AT = ("gaps", "glitches"), ", at sample"
 
 
 class Ready(NamedTuple):
@@ -28,9 +30,8 @@ class Ready(NamedTuple):
     def described(self, keeps_drift: bool = False) -> dict[str, Any]:
         """The facts as diagnostics, with "notes". Say if the sources get the drift back."""
         facts = self.facts
-        places = {key: facts[key][:_LISTED].tolist() for key in facts.keys() & {"gaps", "glitches"}}
         notes = _notes(facts, len(self.preparation.offset), keeps_drift)
-        return facts | places | {"notes": notes}
+        return facts | _listed(facts) | {"notes": notes}
 
 
 def prepare(
@@ -64,13 +65,33 @@ def prepare(
     return Ready(x, preparation, facts, forward @ slow)
 
 
-def _notes(facts: dict[str, Any], n_channels: int, keeps_drift: bool) -> list[str]:
+def relocated(
+    diagnostics: dict[str, Any], locate: Callable[[np.ndarray], np.ndarray]
+) -> dict[str, Any]:
+    """`diagnostics` with the runs (K, 2) of its gaps and glitches where `locate` puts them."""
+    rest = dict(diagnostics)
+    moved = {key: locate(np.array(rest.pop(key))) for key in _FAULTS if key in rest}
+    faults = {key: runs for key, runs in moved.items() if len(runs)}
+    notes = [note for note in rest.get("notes", ()) if _AT not in note]
+    return rest | _listed(faults) | {"notes": [*_on_faults(faults), *notes]}
+
+
+def _listed(facts: dict[str, Any]) -> dict[str, Any]:
+    return {key: facts[key][:_LISTED].tolist() for key in _FAULTS if key in facts}
+
+
+def _on_faults(facts: dict[str, Any]) -> list[str]:
     notes = []
     if "gaps" in facts:
         notes.append(f"Bridged {_places(facts['gaps'], 'gap', 'gaps')}.")
     if "glitches" in facts:
         places = _places(facts["glitches"], "glitch", "glitches")
         notes.append(f"Left {places}, out of the fit. The sources still hold what is there.")
+    return notes
+
+
+def _notes(facts: dict[str, Any], n_channels: int, keeps_drift: bool) -> list[str]:
+    notes = _on_faults(facts)
     if "clipped" in facts:
         notes.append(f"{facts['clipped']:,} samples are clipped. The sources are distorted there.")
     if window := facts.get("drift_window"):
@@ -92,5 +113,5 @@ def _notes(facts: dict[str, Any], n_channels: int, keeps_drift: bool) -> list[st
 def _places(runs: np.ndarray, one: str, many: str) -> str:
     starts = ", ".join(f"{start + 1:,}" for start in runs[:_NAMED, 0])
     if len(runs) == 1:
-        return f"1 {one}, at sample {starts}"
-    return f"{len(runs):,} {many}, at samples {starts}{' and later' * (len(runs) > _NAMED)}"
+        return f"1 {one}{_AT} {starts}"
+    return f"{len(runs):,} {many}{_AT}s {starts}{' and later' * (len(runs) > _NAMED)}"

@@ -14,7 +14,6 @@ from ubss.models.spectral import hermitian as h
 from ubss.models.spectral.calibration import root_hann
 
 _BINS = 513  # which reach 8 kHz in frames of 64 ms
-STEEP = 12  # steepness of the onsets that tell sources apart
 _FINE = 4  # lags per sample
 _REACH = 8  # a frame is this many times as long as the longest delay
 _INVERTED = np.float32(0.8)
@@ -68,29 +67,6 @@ def for_paths(whitening: np.ndarray) -> np.ndarray:
 def path_spectra(x: np.ndarray, window: int) -> np.ndarray:
     """The spectra (M, T, F) of x (M, N) in which paths are sought, with a hop of half `window`."""
     return stft(x, root_hann(window), window // 2)[..., :_BINS]
-
-
-def rises(power: np.ndarray, lag: int) -> np.ndarray:
-    """From 0 to 1, how far a spectrogram (T, F) has risen over `lag` frames."""
-    return power / (power + np.roll(power, lag, axis=0) + _TINY)
-
-
-def onsets(power: np.ndarray, lag: int, steepness: int = 6) -> np.ndarray:
-    """Weights (T, F) for the bins of a spectrogram that are loud and rising."""
-    rising = rises(power, lag).clip(1e-9 ** (1 / steepness)) ** steepness
-    return np.log1p(power / (np.median(power, axis=0) + _TINY)) * rising + _TINY
-
-
-def coherences(spectra: np.ndarray, window: int) -> np.ndarray:
-    """How far the frames of spectra (M, T, F) show each delay from channel 1, (M − 1, lags).
-
-    That is the root mean square of their coherence at the onsets, where it is positive.
-    """
-    power = h.mean_power(h.planes(spectra))
-    weights = onsets(power, 1, STEEP)
-    scaled = weights / power / np.sqrt(weights.sum(axis=1, keepdims=True))
-    values = _correlations(spectra[1:] * spectra[0].conj() * scaled, window).clip(0)
-    return np.sqrt((values**2).sum(axis=1) / weights.sum())
 
 
 def candidates(spectra: np.ndarray, weights: np.ndarray, window: int, count: int) -> np.ndarray:

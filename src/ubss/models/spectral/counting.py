@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ubss.dsp.onsets import onsets
 from ubss.models.spectral import hermitian as h
-from ubss.models.spectral.arrivals import STEEP, Arrivals, candidates, for_paths, onsets
+from ubss.models.spectral.arrivals import Arrivals, candidates, for_paths
 from ubss.models.spectral.clustering import Clusters, cluster
 from ubss.models.spectral.room import pooled_whitening
 
 SPREAD = 0.1  # of a cluster around its direct path, at first
 _NEARBY = 31  # bins that are whitened together
+_STEEP = 12  # steepness of the onsets that tell sources apart
 _TILT = 0.15  # a frequency counts with this power of its level, so that empty bands count little
 _CHANCE = 2.5  # standard errors of coherence, which the best of all delays shows in noise
 
@@ -53,7 +55,7 @@ def thin(spectra: np.ndarray, window: int, count: int) -> Iterator[Sources]:
     power = h.mean_power(raw)
     matrices = for_paths(pooled_whitening(raw, _NEARBY))
     white = h.multiply(matrices, raw)
-    weights = onsets(power, 1, STEEP) * (power.mean(axis=0) / power.mean()) ** _TILT
+    weights = onsets(power, 1, _STEEP) * (power.mean(axis=0) / power.mean()) ** _TILT
     per_frame = weights.sum(axis=1)
     for_raw, for_white = weights / power, weights / h.mean_power(white)
 

@@ -15,9 +15,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # which loads its modules when they are first used
 
+from ubss.dsp.onsets import onsets
 from ubss.dsp.stft import stft
 from ubss.models.spectral import hermitian as h
-from ubss.models.spectral.arrivals import Arrivals, cover, onsets
+from ubss.models.spectral.arrivals import Arrivals, cover
 from ubss.models.spectral.calibration import root_hann
 from ubss.models.spectral.room import Room, pooled_whitening
 

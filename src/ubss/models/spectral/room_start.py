@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from ubss.dsp.onsets import onsets, rises
 from ubss.models.spectral import hermitian as h
 from ubss.models.spectral import notes
-from ubss.models.spectral.arrivals import Arrivals, for_paths, onsets, rises
+from ubss.models.spectral.arrivals import Arrivals, for_paths
 from ubss.models.spectral.clustering import Clusters, align, cluster, log_likelihood
 from ubss.models.spectral.counting import SPREAD, Sources
 from ubss.models.spectral.pooling import settle
