@@ -5,7 +5,6 @@ panned mix a source has one direction at all frequencies, so `leverage` pools th
 another at each, so `novelty` compares them frequency by frequency.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -42,18 +41,52 @@ class Piece(NamedTuple):
         left, right, phases = _probes(len(u))
         return np.cos(((left @ u) * (right @ u).conj()).real + phases).mean(axis=1, dtype=float)
 
-    def histogram(self, whitening: np.ndarray) -> np.ndarray:
-        """The weight (F (M − 1), D) of each level and phase of a whitened channel to the first."""
+    def cells(self, whitening: np.ndarray) -> np.ndarray:
+        """Each vector's places (F, M − 1, K) in a histogram of directions for each frequency.
+
+        A direction is the level and the phase of a whitened channel against the first.
+        """
         white = whitening @ self.vectors
         power = np.abs(white) ** 2 + _TINY
         levels = (power[:, 1:] / (power[:, :1] + power[:, 1:]) * _LEVELS).astype(int)
         turns = np.angle(white[:, 1:] * white[:, :1].conj()) / (2 * np.pi)
         phases = np.rint(turns * _PHASES).astype(int) % _PHASES
         rows = np.arange(levels[..., 0].size).reshape(len(levels), -1, 1)
-        cells = (rows * _LEVELS + levels.clip(max=_LEVELS - 1)) * _PHASES + phases
-        weights = np.broadcast_to(self.weights[:, None], cells.shape)
-        counts = np.bincount(cells.ravel(), weights.ravel(), rows.size * _LEVELS * _PHASES)
-        return counts.reshape(-1, _LEVELS * _PHASES).astype(np.float32)
+        return (rows * _LEVELS + levels.clip(max=_LEVELS - 1)) * _PHASES + phases
+
+
+class Usual(NamedTuple):
+    """What a recording mostly holds: a `whitening` (F, M, M), and the `rarity` of each cell."""
+
+    whitening: np.ndarray
+    rarity: np.ndarray
+
+    @classmethod
+    def of(cls, pieces: list[Piece]) -> "Usual":
+        """Under it, the rarity of the `pieces` themselves is 0 on average."""
+        vectors, weights = whole = _joined(pieces)
+        covariances = (vectors @ vectors.mT.conj()).astype(complex) / vectors.shape[2]
+        factors = np.linalg.cholesky(covariances + _RANK * np.eye(vectors.shape[1]))
+        whitening = np.linalg.inv(factors).astype(np.complex64)
+        cells, size = whole.cells(whitening), _LEVELS * _PHASES
+        weights = np.broadcast_to(weights[:, None], cells.shape)
+        counts = np.bincount(cells.ravel(), weights.ravel(), cells[..., 0].size * size)
+        shares = counts.reshape(-1, size) / weights.sum(axis=2).reshape(-1, 1)
+        rarity = 1 / (1 + size * shares)
+        return cls(whitening, (rarity - np.vecdot(rarity, shares)[:, None]).ravel())
+
+    def novelty(self, pieces: list[Piece]) -> np.ndarray:
+        """The mean rarity of each of other `pieces`, over its standard error up to a factor."""
+        whole = _joined(pieces)
+        rarity = self.rarity[whole.cells(self.whitening)].sum(axis=1)
+        sums = np.array([rarity * whole.weights, whole.weights]).sum(axis=1)
+        total, weight = sums.reshape(2, len(pieces), -1).sum(axis=2)
+        return total / np.sqrt(weight)
+
+
+def lasting(novelty: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The `novelty` of the pieces at `places` with their neighbours', as utterances last longer."""
+    return np.convolve(np.bincount(places, novelty), [1, 2, 1])[1:-1][places]
 
 
 def leverage(features: list[np.ndarray]) -> np.ndarray:
@@ -63,29 +96,8 @@ def leverage(features: list[np.ndarray]) -> np.ndarray:
     return (centred @ precision * centred).sum(axis=1)
 
 
-def novelty(piece: Callable[[int], Piece], places: list[int], usual: list[int]) -> np.ndarray:
-    """How novel the `piece` at each of the `places` is, beside the others of the `usual` ones.
-
-    Neighbouring places count too, since an utterance outlasts a piece.
-    """
-    held = {place: piece(place) for place in usual}
-    whitening = _whitening(np.concatenate([each.vectors for each in held.values()], axis=2))
-    counts = {place: each.histogram(whitening) for place, each in held.items()}
-    total = np.sum([*counts.values()], axis=0)
-    common, scores = _rarity(total, total), np.zeros(max(places) + 1)
-    for place in places:
-        if place in counts:
-            own, rarity = counts[place], _rarity(total - counts[place], total)
-        else:
-            own, rarity = piece(place).histogram(whitening), common
-        scores[place] = np.vdot(rarity, own) / np.sqrt(own.sum() + _TINY)
-    return np.convolve(scores, [1, 2, 1])[1:-1][places]
-
-
-def _rarity(counts: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """That of each direction in the histograms `counts` (K, D), less its mean under `total`."""
-    rarity = 1 / (counts / (counts.mean(axis=1, keepdims=True) + _TINY) + 1)
-    return rarity - (np.vecdot(rarity, total) / total.sum(axis=1))[:, None]
+def _joined(pieces: list[Piece]) -> Piece:
+    return Piece(*(np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)))
 
 
 @cache
@@ -95,10 +107,3 @@ def _probes(n_channels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     left, right = vectors.astype(np.complex64)
     phases = rng.uniform(0, 2 * np.pi, (_FEATURES, 1)).astype(np.float32)
     return _SHARPNESS / 2 * left, right, phases
-
-
-def _whitening(vectors: np.ndarray) -> np.ndarray:
-    """The matrices (F, M, M) that spread `vectors` (F, M, K) over all directions."""
-    covariances = (vectors @ vectors.mT.conj()).astype(complex) / vectors.shape[2]
-    factors = np.linalg.cholesky(covariances + _RANK * np.eye(vectors.shape[1]))
-    return np.linalg.inv(factors).astype(np.complex64)

@@ -1,12 +1,13 @@
 """The part of a long recording that a fit sees: evenly spaced chunks, and the most unusual ones."""
 
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 import scipy  # which loads scipy.fft when it is first used
 
 from ubss.dsp.blocks import map_on_cores
-from ubss.dsp.novelty import Piece, leverage, novelty
+from ubss.dsp.novelty import Piece, Usual, lasting, leverage
 from ubss.files.content import CHUNK, Stream
 
 _UNUSUAL = 1 / 8  # share of the excerpt
@@ -48,14 +49,17 @@ def excerpt(stream: Stream, most: int) -> Excerpt:
     def thin(n_unusual: int) -> None:
         others = [k for k in held if k % stride]
         if n_unusual and others:
-            even = [k for k in held if not k % stride]
-            scores = leverage(features)[others], novelty(lambda k: held[k][1], others, even)
+            usual = Usual.of([piece for k, (_, piece) in held.items() if not k % stride])
+            novelty = usual.novelty([held[k][1] for k in others])
+            scores = leverage(features)[others], lasting(novelty, np.array(others))
             ranks = np.argsort(np.argsort(np.negative(scores)))
             others = [others[i] for i in np.argsort(ranks.min(axis=0))]
         for k in others[n_unusual:]:
             del held[k]
 
-    for count, (chunk, piece, summary) in enumerate(map_on_cores(_described, stream.chunks())):
+    chunks = stream.chunks()
+    described = map_on_cores(_described, iter(lambda: [*islice(chunks, spare + 1)], []))
+    for count, (chunk, piece, summary) in enumerate(chain.from_iterable(described)):
         held[count] = chunk, piece
         features.append(summary)
         n_samples += chunk.shape[1]
@@ -67,11 +71,17 @@ def excerpt(stream: Stream, most: int) -> Excerpt:
     return Excerpt(np.hstack([chunk for chunk, _ in held.values()]), n_samples, (*held,))
 
 
-def _described(chunk: np.ndarray) -> tuple[np.ndarray, Piece, np.ndarray]:
-    """A chunk, its onsets and their features."""
-    lacking = CHUNK - chunk.shape[1]
-    whole = np.pad(chunk, ((0, 0), (0, lacking))) if lacking else chunk
-    frames = whole.reshape(len(chunk), -1, len(_WINDOW)) * _WINDOW
-    spectra = np.nan_to_num(scipy.fft.rfft(frames)[..., _BINS], posinf=0, neginf=0)
-    piece = Piece.of((spectra / (np.abs(spectra).max() or 1)).astype(np.complex64))
-    return chunk, piece, piece.features()
+def _described(chunks: list[np.ndarray]) -> list[tuple[np.ndarray, Piece, np.ndarray]]:
+    """Each chunk, its onsets and their features. Alone, one is too small to share the cores."""
+    together = Piece.of(np.concatenate([*map(_spectra, chunks)], axis=2))
+    pieces = [*map(Piece, *(np.split(each, len(chunks)) for each in together))]
+    return [*zip(chunks, pieces, map(Piece.features, pieces), strict=True)]
+
+
+def _spectra(chunk: np.ndarray) -> np.ndarray:
+    """Those (C, T, F) of a chunk, up to a size of 1."""
+    if lacking := CHUNK - chunk.shape[1]:
+        chunk = np.pad(chunk, ((0, 0), (0, lacking)))
+    spectra = scipy.fft.rfft(chunk.reshape(len(chunk), -1, len(_WINDOW)) * _WINDOW).take(_BINS, 2)
+    spectra[~np.isfinite(spectra)] = 0
+    return (spectra / (np.abs(spectra).max() or 1)).astype(np.complex64)
